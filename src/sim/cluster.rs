@@ -1,0 +1,86 @@
+//! The cluster's state. Its methods keep the counts and note each change.
+
+mod node;
+mod pod;
+mod workload;
+
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashMap;
+use slotmap::{SecondaryMap, SlotMap};
+use smallvec::SmallVec;
+
+pub use self::{node::*, pod::*, workload::*};
+use super::process::Process;
+use crate::model::{NodeId, Scenario, ServiceId, SwitchId, Ustr, WorkloadId};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Change {
+    Pod(PodId, PodChange),
+    /// A pod left this set without ending.
+    Released(SetId),
+    Resized(SetId),
+    SetStatus(SetId),
+    Spec(WorkloadId),
+    Status(WorkloadId),
+    Node(NodeId, NodeChange),
+    Switch(SwitchId),
+    Steering(ServiceId),
+}
+
+/// Argo Rollouts narrows a Service to one revision, and a router may send a share to another.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Steering {
+    pub hash: Ustr,
+    pub canary: Option<(Ustr, u32)>,
+}
+
+pub struct Cluster<'a> {
+    scenario: &'a Scenario,
+    pub pods: SlotMap<PodId, Pod>,
+    /// One for each of a pod's containers, once it has a node.
+    pub processes: SecondaryMap<PodId, SmallVec<[Process; 1]>>,
+    pub sets: Vec<Set>,
+    pub workloads: Vec<WorkloadState>,
+    pub nodes: Vec<NodeObject<'a>>,
+    pub switches: Vec<bool>,
+    pub steering: FxHashMap<ServiceId, Steering>,
+    /// Summed over the workloads.
+    pub total: Tally,
+    /// Of the pods that belong to no workload.
+    pub ownerless: Tally,
+    /// For each template, if there are disruption budgets.
+    pub by_template: Vec<Tally>,
+    pub changes: VecDeque<Change>,
+}
+
+impl<'a> Cluster<'a> {
+    pub fn new(scenario: &'a Scenario) -> Self {
+        let budgeted = if scenario.budgets.is_empty() { 0 } else { scenario.templates.len() };
+        Self {
+            scenario,
+            pods: SlotMap::with_capacity_and_key(super::world::TYPICAL_PODS),
+            processes: SecondaryMap::with_capacity(super::world::TYPICAL_PODS),
+            sets: Vec::new(),
+            workloads: scenario.workloads.iter().map(|_| WorkloadState::new(scenario.zones.len())).collect(),
+            nodes: scenario.nodes.iter().map(NodeObject::new).collect(),
+            switches: scenario.switches.clone(),
+            steering: FxHashMap::default(),
+            total: Tally::default(),
+            ownerless: Tally::default(),
+            by_template: vec![Tally::default(); budgeted],
+            changes: VecDeque::with_capacity(16),
+        }
+    }
+
+    pub fn switch(&mut self, switch: SwitchId, exists: bool) {
+        self.switches[switch] = exists;
+        self.changes.push_back(Change::Switch(switch));
+    }
+
+    pub fn steer(&mut self, service: ServiceId, steering: Steering) {
+        if self.steering.insert(service, steering) != Some(steering) {
+            self.changes.push_back(Change::Steering(service));
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! Time and events, in order of (time, when they were queued).
+
+use std::{cmp::Reverse, collections::BinaryHeap};
+
+use priority_queue::PriorityQueue;
+use rustc_hash::FxBuildHasher;
+
+use super::cluster::{PodId, SetId};
+use crate::model::{NodeId, Time, WorkloadId};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Event {
+    Step(u32),
+    StepWake(u32),
+    Arrival,
+    Sync(WorkloadId),
+    /// A controller's own timer: a deadline, a pause, a schedule.
+    Recheck(WorkloadId),
+    SetReply(SetId),
+    SetRetry(SetId),
+    Bind(PodId),
+    FlushUnschedulable,
+    Kubelet(PodId),
+    Available(PodId),
+    OpenGate(PodId),
+    NodeMonitor,
+    TaintEviction(PodId),
+    MemoryCheck(NodeId),
+    CpuSlice(NodeId),
+    TrafficSlice(u32),
+    Scrape(u32),
+    Hpa(u32),
+    Vpa(u32),
+    ClusterScan,
+    NodeBooted(NodeId),
+    Sample,
+}
+
+type Turn = (Time, u32);
+
+struct Entry {
+    time: Time,
+    sequence: u32,
+    event: Event,
+}
+
+impl Entry {
+    fn key(&self) -> u128 {
+        (self.time.0 as u128) << 32 | u128::from(self.sequence)
+    }
+}
+
+impl Ord for Entry {
+    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+        other.key().cmp(&self.key())
+    }
+}
+
+impl PartialOrd for Entry {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Entry {
+    fn eq(&self, other: &Self) -> bool {
+        self.key() == other.key()
+    }
+}
+
+impl Eq for Entry {}
+
+/// Events that never move take a plain heap; timers, of which each event has at most one, take a keyed one.
+pub struct Queue {
+    fixed: BinaryHeap<Entry>,
+    timers: PriorityQueue<Event, Reverse<Turn>, FxBuildHasher>,
+    first_timer: Turn,
+    sequence: u32,
+}
+
+const NO_TURN: Turn = (Time(i64::MAX), 0);
+
+impl Queue {
+    pub fn new() -> Self {
+        let timers = PriorityQueue::with_default_hasher();
+        Self { fixed: BinaryHeap::with_capacity(32), timers, first_timer: NO_TURN, sequence: 0 }
+    }
+
+    pub fn at(&mut self, time: Time, event: Event) {
+        if !time.is_never() {
+            let sequence = self.next_sequence();
+            self.fixed.push(Entry { time, sequence, event });
+        }
+    }
+
+    /// Sets the event's timer, unless it is already set for earlier.
+    pub fn no_later_than(&mut self, time: Time, event: Event) {
+        if !time.is_never() {
+            let turn = (time, self.next_sequence());
+            self.timers.push_increase(event, Reverse(turn));
+            self.first_timer = self.first_timer.min(turn);
+        }
+    }
+
+    pub fn cancel(&mut self, event: Event) {
+        if !self.timers.is_empty() && self.timers.remove(&event).is_some() {
+            self.note_first_timer();
+        }
+    }
+
+    pub fn pop_until(&mut self, end: Time) -> Option<(Time, Event)> {
+        let first_fixed = self.fixed.peek().map_or(NO_TURN, |entry| (entry.time, entry.sequence));
+        if first_fixed < self.first_timer {
+            return if first_fixed.0 <= end { self.fixed.pop().map(|entry| (entry.time, entry.event)) } else { None };
+        }
+        let (event, Reverse((time, _))) = self.timers.pop_if(|_, turn| turn.0.0 <= end)?;
+        self.note_first_timer();
+        Some((time, event))
+    }
+
+    fn note_first_timer(&mut self) {
+        self.first_timer = self.timers.peek().map_or(NO_TURN, |(_, turn)| turn.0);
+    }
+
+    fn next_sequence(&mut self) -> u32 {
+        self.sequence = self.sequence.wrapping_add(1);
+        self.sequence
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ties_keep_their_order_across_both_lanes() {
+        let mut queue = Queue::new();
+        queue.at(Time::SECOND, Event::Step(0));
+        queue.no_later_than(Time::SECOND, Event::Step(1));
+        queue.at(Time::SECOND, Event::Step(2));
+        queue.no_later_than(Time::seconds(9), Event::Step(1));
+        queue.no_later_than(Time::ZERO, Event::Sample);
+        queue.cancel(Event::Sample);
+        queue.at(Time::seconds(3), Event::Step(3));
+        let order: Vec<_> = std::iter::from_fn(|| queue.pop_until(Time::seconds(2))).map(|(_, event)| event).collect();
+        assert_eq!(order, [0, 1, 2].map(Event::Step));
+    }
+}
