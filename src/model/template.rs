@@ -162,3 +162,8 @@ pub struct Claim {
     /// ReadWriteOncePod.
     pub single_pod: bool,
 }
+
+impl Template {
+    /// What scoring counts for a container that leaves out a request.
+    pub const SCORED_AS: Resources = Resources { cpu: 100, memory: 200 * super::MEBIBYTE };
+}

@@ -26,7 +26,7 @@ impl Client {
         Self { interval, burst: interval * (burst - 1), full_at: Time::ZERO }
     }
 
-    pub fn next_token(&self, now: Time) -> Time {
+    fn next_token(&self, now: Time) -> Time {
         now.max(self.full_at - self.burst)
     }
 
@@ -35,15 +35,6 @@ impl Client {
         let sent = self.next_token(now);
         self.full_at = self.full_at.max(now) + self.interval;
         sent + WRITE_LATENCY
-    }
-
-    /// Takes a token only if there is one now.
-    pub fn try_write(&mut self, now: Time) -> bool {
-        let free = self.next_token(now) == now;
-        if free {
-            self.write(now);
-        }
-        free
     }
 }
 

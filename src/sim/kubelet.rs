@@ -160,7 +160,6 @@ impl Kubelets {
 
     pub fn pod_changed(&mut self, cx: &mut Context, load: &mut dyn Load, id: PodId, change: PodChange) {
         match change {
-            PodChange::Bound => self.admit(cx, load, id, false),
             PodChange::Terminating => {
                 let grace = cx.cluster.pods[id].deleted.map(|(_, grace)| grace).unwrap_or_default();
                 self.stop(cx, load, id, Fate::Deleted, grace);
@@ -173,6 +172,13 @@ impl Kubelets {
 
     pub fn stop(&mut self, cx: &mut Context, load: &mut dyn Load, id: PodId, fate: Fate, grace: Time) {
         self.take_turn(cx, load, id, |turn| turn.ask_to_stop(fate, grace));
+    }
+
+    pub fn stop_at_deadline(&mut self, cx: &mut Context, load: &mut dyn Load, id: PodId) {
+        if cx.cluster.pod(id).is_some() {
+            cx.pod_event(crate::model::Reason::DeadlineExceeded, id, |_| "Pod was active on the node longer than the specified deadline");
+            self.stop(cx, load, id, Fate::Failed, cx.template(id).grace);
+        }
     }
 
     /// The kernel killed a container at `time`, which may be up to a slice ago.
@@ -222,7 +228,7 @@ impl Kubelets {
 
     #[inline]
     fn take_turn(&mut self, cx: &mut Context, load: &mut dyn Load, id: PodId, act: impl FnOnce(&mut Turn)) {
-        if let Some(worker) = self.workers.get_mut(id).filter(|_| !cx.cluster.pods[id].ended) {
+        if let Some(worker) = self.workers.get_mut(id).filter(|_| cx.cluster.pod(id).is_some()) {
             let mut turn = Turn::new(id, worker, &mut self.shared, cx, load);
             act(&mut turn);
             turn.run();

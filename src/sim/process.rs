@@ -231,8 +231,6 @@ pub struct Served {
 pub trait Load {
     fn reaches(&self, template: TemplateId) -> bool;
     fn usage(&mut self, pod: PodId, now: Time) -> Usage;
-    /// Like `usage`, though up to one request behind, since it leaves the pod untouched.
-    fn peek(&mut self, pod: PodId, now: Time) -> Usage;
     /// When the open requests will all be answered, if no more come.
     fn drained_at(&mut self, pod: PodId, now: Time) -> Time;
     /// Whether a probe sent now would wait longer than `timeout`.

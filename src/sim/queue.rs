@@ -23,6 +23,7 @@ pub enum Event {
     Kubelet(PodId),
     Available(PodId),
     OpenGate(PodId),
+    ActiveDeadline(PodId),
     NodeMonitor,
     TaintEviction(PodId),
     MemoryCheck(NodeId),

@@ -50,7 +50,7 @@ impl Recorder {
     }
 
     pub fn note_progress(&mut self, now: Time) {
-        self.extremes.progress.last = now;
+        self.extremes.progress.last = self.extremes.progress.last.max(now);
     }
 
     pub fn blame(&mut self, blame: Blame, amount: f64) {

@@ -71,7 +71,7 @@ impl Turn<'_, '_> {
             self.trigger_readiness(index);
         }
         // Periodic syncs restart the probe's period too, which matters only while the start is still to come.
-        if self.worker.echoes == 0 && self.process(index).listens > self.cx.now + Time::seconds(45) {
+        if self.worker.echoes == 0 && self.cx.now + Time::seconds(45) < self.process(index).listens {
             let next = self.cx.now + delays::periodic_sync(self.cx);
             self.worker.sync_at = self.worker.sync_at.min(next);
         }

@@ -87,7 +87,7 @@ impl Turn<'_, '_> {
     pub(super) fn continue_stop(&mut self, index: usize) {
         let now = self.cx.now;
         match self.worker.slots[index].stop {
-            _ if !self.process(index).alive => {
+            _ if !self.cx.cluster.processes[self.id][index].alive => {
                 self.worker.slots[index].stop = Stop::None;
                 self.check_all_stopped();
             }

@@ -161,7 +161,7 @@ impl Extremes {
         self.progress.overdue += i32::from(outcome == Outcome::DeadlineExceeded) - i32::from(before == Outcome::DeadlineExceeded);
         let reach = 2 * counts.updated - counts.current + counts.available.min(counts.updated);
         if state.version != watched.furthest.0 || reach > watched.furthest.1 {
-            (watched.furthest, self.progress.last) = ((state.version, reach), now);
+            (watched.furthest, self.progress.last) = ((state.version, reach), self.progress.last.max(now));
         }
         changed
     }

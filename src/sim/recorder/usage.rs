@@ -32,7 +32,7 @@ impl Sampler {
             for pod in cx.cluster.pods_of(workload) {
                 let main = cx.template(pod).main;
                 let Some(process) = cx.cluster.processes.get(pod).map(|all| &all[main]).filter(|process| process.alive) else { continue };
-                let usage = load.peek(pod, cx.now);
+                let usage = load.usage(pod, cx.now);
                 let used = (process.cpu_used(cx.now) + usage.cpu, process.throttled_periods(cx.now) + usage.throttled_periods);
                 let before = self.before.insert(pod, used).filter(|before| before.0 <= used.0).unwrap_or_default();
                 let (cpu, memory) = ((used.0 - before.0).as_seconds() / elapsed, process.memory(cx.now, usage.open));

@@ -1,0 +1,8 @@
+//! Autoscalers: of replicas, of a pod's size, and of nodes.
+
+mod cluster;
+mod hpa;
+mod metrics;
+mod vpa;
+
+pub use self::{cluster::ClusterAutoscaler, hpa::Horizontal, vpa::Vertical};

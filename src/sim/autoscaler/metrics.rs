@@ -1,0 +1,82 @@
+//! metrics-server: CPU and request rate are means between its last two scrapes.
+
+use rustc_hash::FxHashMap;
+
+use crate::{
+    model::{Measure, Time, WorkloadId},
+    sim::{cluster::PodId, context::Context, process::Load},
+};
+
+#[derive(Clone, Copy, Default)]
+struct Counters {
+    at: Time,
+    /// Of the main container; a new one starts its counters anew.
+    started: Time,
+    cpu: Time,
+    main_cpu: Time,
+    requests: u64,
+}
+
+/// In millicores, bytes, and thousandths of a request per second.
+#[derive(Clone, Copy)]
+pub(super) struct Sample {
+    pub(super) window_start: Time,
+    pub(super) main_cpu: i64,
+    pub(super) main_memory: i64,
+    cpu: i64,
+    memory: i64,
+    rate: i64,
+}
+
+impl Sample {
+    pub(super) fn of(&self, measure: Measure) -> i64 {
+        match measure {
+            Measure::Cpu => self.cpu,
+            Measure::Memory => self.memory,
+            Measure::RequestRate => self.rate,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Metrics(FxHashMap<PodId, (Counters, Option<Sample>)>);
+
+impl Metrics {
+    pub(super) fn sample(&self, pod: PodId) -> Option<&Sample> {
+        self.0.get(&pod)?.1.as_ref()
+    }
+
+    pub(super) fn scrape(&mut self, cx: &Context, load: &mut dyn Load, workload: WorkloadId) {
+        let (now, mut scraped) = (cx.now, 0);
+        for pod in cx.cluster.pods_of(workload) {
+            let Some(processes) = cx.cluster.processes.get(pod) else { continue };
+            let main = &processes[cx.template(pod).main];
+            if !main.alive {
+                self.0.remove(&pod);
+                continue;
+            }
+            let (usage, alive) = (load.usage(pod, now), processes.iter().filter(|process| process.alive));
+            let cpu = alive.clone().fold(usage.cpu, |sum, process| sum + process.cpu_used(now));
+            let counters = Counters { at: now, started: main.started, cpu, main_cpu: usage.cpu + main.cpu_used(now), requests: usage.requests };
+            // A new container needs two scrapes, or one at least 10 s after its start.
+            let since_start = (now - main.started >= Time::seconds(10)).then_some(Counters { at: main.started, ..Counters::default() });
+            let before = self.0.get(&pod).map(|(before, _)| *before).filter(|before| before.started == main.started).or(since_start);
+            let sample = before.filter(|before| before.at < now).map(|before| {
+                let millis = |amount: f64| (1e3 * amount.max(0.0) / (now - before.at).as_seconds()).round() as i64;
+                Sample {
+                    window_start: before.at,
+                    cpu: millis((cpu - before.cpu).as_seconds()),
+                    main_cpu: millis((counters.main_cpu - before.main_cpu).as_seconds()),
+                    main_memory: main.memory(now, usage.open) as i64,
+                    memory: (alive.map(|process| process.memory(now, 0)).sum::<f64>() + f64::from(main.per_request) * f64::from(usage.open)) as i64,
+                    rate: millis(usage.requests.saturating_sub(before.requests) as f64),
+                }
+            });
+            self.0.insert(pod, (counters, sample));
+            scraped += 1;
+        }
+        if self.0.len() > scraped {
+            self.0.retain(|_, (counters, _)| counters.at == now);
+        }
+    }
+}

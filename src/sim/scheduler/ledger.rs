@@ -1,0 +1,210 @@
+//! The scheduler's own picture of the nodes: bound pods, and those assumed to be.
+
+use std::borrow::Cow;
+
+use rustc_hash::FxHashMap;
+use slotmap::SecondaryMap;
+
+use super::{
+    Rules,
+    census::{Counter, CounterId, Territory},
+};
+use crate::{
+    model::{NodeId, Resources, Template, TemplateId, Ustr},
+    sim::{cluster::PodId, context::Context},
+};
+
+/// A pod that wants a node.
+pub(super) struct Applicant<'a> {
+    pub(super) id: PodId,
+    pub(super) template_id: TemplateId,
+    pub(super) template: &'a Template,
+    pub(super) requests: Resources,
+    pub(super) pinned: Option<NodeId>,
+}
+
+/// Pods of one class fit the same nodes.
+pub(super) type Class = (TemplateId, Resources, Option<NodeId>);
+
+impl<'a> Applicant<'a> {
+    pub(super) fn of(cx: &Context<'a>, id: PodId) -> Self {
+        let pod = &cx.cluster.pods[id];
+        Self { id, template_id: pod.template, template: cx.template(id), requests: pod.requests, pinned: pod.pinned }
+    }
+
+    pub(super) fn class(&self) -> Class {
+        (self.template_id, self.requests, self.pinned)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Seat {
+    pub(super) position: u32,
+    pub(super) template: TemplateId,
+    requests: Resources,
+    live: bool,
+}
+
+#[derive(Clone)]
+pub(super) struct Room {
+    pub(super) allocatable: Resources,
+    pub(super) requested: Resources,
+    /// What scoring counts on top, for containers that request nothing.
+    pub(super) scoring_extra: Resources,
+    pub(super) free_pods: i32,
+    pub(super) present: bool,
+    /// It has no taint.
+    pub(super) open: bool,
+}
+
+/// The positions whose room changed, newest last. Only the recent ones are kept.
+#[derive(Default)]
+pub(super) struct ChangeLog {
+    dropped: u64,
+    recent: Vec<u32>,
+}
+
+impl ChangeLog {
+    pub(super) fn end(&self) -> u64 {
+        self.dropped + self.recent.len() as u64
+    }
+
+    pub(super) fn since(&self, mark: u64) -> Option<&[u32]> {
+        self.recent.get(mark.checked_sub(self.dropped)? as usize..)
+    }
+
+    fn push(&mut self, position: u32, nodes: usize) {
+        if self.recent.len() >= 2 * nodes + 64 {
+            self.dropped += self.recent.drain(..nodes + 32).len() as u64;
+        }
+        self.recent.push(position);
+    }
+}
+
+pub(super) struct Ledger<'a> {
+    pub(super) rules: &'a Rules,
+    /// By position.
+    pub(super) rooms: Vec<Room>,
+    pub(super) present: u32,
+    pub(super) extended: FxHashMap<(u32, Ustr), i64>,
+    pub(super) log: ChangeLog,
+    /// Preemptors, by the position that is kept for them.
+    pub(super) nominees: FxHashMap<u32, Vec<PodId>>,
+    nominations: SecondaryMap<PodId, u32>,
+    seats: SecondaryMap<PodId, Seat>,
+    counters: Vec<Counter>,
+    territories: Cow<'a, [Territory]>,
+}
+
+impl<'a> Ledger<'a> {
+    pub(super) fn new(cx: &Context, rules: &'a Rules) -> Self {
+        let room = |id: &NodeId| {
+            let node = &cx.scenario.nodes[*id];
+            let none = Resources::default();
+            Room { allocatable: node.allocatable, requested: none, scoring_extra: none, free_pods: node.max_pods as i32, present: node.present, open: node.taints.is_empty() }
+        };
+        Self {
+            rules,
+            rooms: rules.order.iter().map(room).collect(),
+            present: cx.scenario.nodes.iter().filter(|node| node.present).count() as u32,
+            extended: FxHashMap::default(),
+            log: ChangeLog { dropped: 0, recent: Vec::with_capacity(64) },
+            nominees: FxHashMap::default(),
+            nominations: SecondaryMap::new(),
+            seats: SecondaryMap::with_capacity(crate::sim::world::TYPICAL_PODS),
+            counters: vec![Counter::default(); rules.counters.len()],
+            territories: Cow::Borrowed(&rules.territories),
+        }
+    }
+
+    #[inline]
+    pub(super) fn counter(&self, id: CounterId) -> (&Counter, &Territory) {
+        (&self.counters[id], &self.territories[self.rules.counters[id].scope])
+    }
+
+    pub(super) fn seat(&mut self, cx: &Context, id: PodId, position: u32) {
+        let pod = &cx.cluster.pods[id];
+        self.reseat(cx, id, Seat { position, template: pod.template, requests: pod.requests, live: pod.deleted.is_none() });
+    }
+
+    pub(super) fn reseat(&mut self, cx: &Context, id: PodId, seat: Seat) {
+        self.seats.insert(id, seat);
+        self.account(cx, &seat, 1);
+    }
+
+    pub(super) fn unseat(&mut self, cx: &Context, id: PodId) -> Option<Seat> {
+        self.seats.remove(id).inspect(|seat| self.account(cx, seat, -1))
+    }
+
+    /// Tells whether a hard spread constraint counted the pod.
+    pub(super) fn stop_counting_as_live(&mut self, id: PodId) -> bool {
+        let Some(seat) = self.seats.get_mut(id).filter(|seat| seat.live) else { return false };
+        seat.live = false;
+        let seat = *seat;
+        self.feed(&seat, -1, |live_only| live_only);
+        self.rules.templates[seat.template].feeds.iter().any(|counter| self.rules.counters[*counter].needs_minimum)
+    }
+
+    fn account(&mut self, cx: &Context, seat: &Seat, sign: i32) {
+        let (template, room) = (&cx.scenario.templates[seat.template], &mut self.rooms[seat.position as usize]);
+        let signed = |amount: Resources| Resources { cpu: amount.cpu * i64::from(sign), memory: amount.memory * i64::from(sign) };
+        room.requested += signed(seat.requests);
+        room.scoring_extra += signed(template.scoring_extra);
+        room.free_pods -= sign;
+        for &(name, amount) in &template.extended {
+            *self.extended.entry((seat.position, name)).or_default() += amount * i64::from(sign);
+        }
+        self.log.push(seat.position, self.rooms.len());
+        self.feed(seat, sign, |live_only| seat.live || !live_only);
+    }
+
+    fn feed(&mut self, seat: &Seat, sign: i32, applies: impl Fn(bool) -> bool) {
+        for &id in &self.rules.templates[seat.template].feeds {
+            let spec = self.rules.counters[id];
+            if applies(spec.live_only) {
+                self.counters[id].add(self.territories[spec.scope].domains[seat.position as usize], sign, spec.needs_minimum);
+            }
+        }
+    }
+
+    /// After the node's labels, taints or presence changed.
+    pub(super) fn refresh_node(&mut self, cx: &Context, position: u32) {
+        let (id, rules, at) = (self.rules.order[position as usize], self.rules, position as usize);
+        let (node, was_present) = (&cx.cluster.nodes[id], self.rooms[at].present);
+        let domains: Vec<_> = rules.scopes.iter().map(|scope| scope.domain(cx.scenario, rules, id, &node.labels, &node.taints)).collect();
+        let moved = self.territories.iter().zip(&domains).any(|(territory, domain)| territory.domains[at] != *domain);
+        let residents: Vec<Seat> = if moved { self.seats.values().filter(|seat| seat.position == position).copied().collect() } else { Vec::new() };
+        residents.iter().for_each(|seat| self.account(cx, seat, -1));
+        if moved || was_present != node.present {
+            for (territory, domain) in self.territories.to_mut().iter_mut().zip(domains) {
+                territory.count_node(position, -i32::from(was_present));
+                territory.domains[at] = domain;
+                territory.count_node(position, i32::from(node.present));
+            }
+        }
+        residents.iter().for_each(|seat| self.account(cx, seat, 1));
+        self.present = self.present + u32::from(node.present) - u32::from(was_present);
+        (self.rooms[at].present, self.rooms[at].open) = (node.present, node.taints.is_empty());
+        self.log.push(position, self.rooms.len());
+    }
+
+    pub(super) fn nomination(&self, id: PodId) -> Option<u32> {
+        self.nominations.get(id).copied()
+    }
+
+    /// Returns the position that was kept for the pod before.
+    pub(super) fn nominate(&mut self, id: PodId, position: Option<u32>) -> Option<u32> {
+        let before = self.nominations.remove(id);
+        if let Some((before, others)) = before.and_then(|before| Some((before, self.nominees.get_mut(&before)?))) {
+            others.retain(|other| *other != id);
+            if others.is_empty() {
+                self.nominees.remove(&before);
+            }
+        }
+        if let Some(position) = position {
+            self.nominations.insert(id, position);
+            self.nominees.entry(position).or_default().push(id);
+        }
+        before
+    }
+}

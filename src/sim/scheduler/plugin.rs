@@ -1,0 +1,87 @@
+//! The default plugins. A node reports only the first that rejects it.
+
+pub(super) mod affinity;
+pub(super) mod node;
+pub(super) mod resources;
+pub(super) mod spread;
+
+use std::ops::RangeInclusive;
+
+use smallvec::SmallVec;
+
+use super::{
+    census::{CounterId, NO_DOMAIN},
+    ledger::{Applicant, Ledger},
+    rejection::Rejection,
+};
+use crate::sim::context::Context;
+
+/// A filter that looks at other pods: the count in the node's domain must lie in a range.
+pub(super) struct Gate {
+    counter: CounterId,
+    allowed: RangeInclusive<u32>,
+    rejection: Rejection,
+    /// For a node that is in no domain.
+    outside: Option<Rejection>,
+}
+
+impl Gate {
+    fn none_of(counter: CounterId, rejection: Rejection) -> Self {
+        Self { counter, allowed: 0..=0, rejection, outside: None }
+    }
+}
+
+/// They hold until the ledger next changes.
+pub(super) struct Gates(SmallVec<[Gate; 2]>);
+
+impl Gates {
+    #[inline]
+    pub(super) fn of(ledger: &Ledger, pod: &Applicant) -> Self {
+        let (rules, mut gates) = (&ledger.rules.templates[pod.template_id], SmallVec::new());
+        if let Some(counter) = rules.ports {
+            gates.push(Gate::none_of(counter, Rejection::Ports));
+        }
+        rules.hard_spreads.iter().for_each(|rule| gates.push(spread::gate(ledger, rule)));
+        affinity::gates(ledger, rules).for_each(|gate| gates.push(gate));
+        Self(gates)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    #[inline]
+    pub(super) fn check(&self, ledger: &Ledger, position: u32) -> Result<(), Rejection> {
+        self.0.iter().try_for_each(|gate| {
+            let (counter, territory) = ledger.counter(gate.counter);
+            match territory.domains[position as usize] {
+                NO_DOMAIN => gate.outside.map_or(Ok(()), Err),
+                domain if gate.allowed.contains(&counter.get(domain)) => Ok(()),
+                _ => Err(gate.rejection),
+            }
+        })
+    }
+}
+
+/// Every filter in its order, whether the node is present or not.
+pub(super) fn check(cx: &Context, ledger: &Ledger, pod: &Applicant, gates: &Gates, position: u32) -> Result<(), Rejection> {
+    node::check(cx, ledger, pod, position)?;
+    match gates.check(ledger, position) {
+        Err(Rejection::Ports) => Err(Rejection::Ports),
+        others => resources::check(cx, ledger, pod, position).and(others),
+    }
+}
+
+/// The node must pass both without and with the preemptors that it is kept for, unless those matter less.
+pub(super) fn fits(cx: &Context, ledger: &mut Ledger, pod: &Applicant, position: u32) -> bool {
+    let passes = |ledger: &Ledger| check(cx, ledger, pod, &Gates::of(ledger, pod), position).is_ok();
+    if !ledger.rooms[position as usize].present || !passes(ledger) {
+        return false;
+    }
+    let Some(nominees) = ledger.nominees.get(&position) else { return true };
+    let ahead: Vec<_> = nominees.iter().copied().filter(|other| *other != pod.id && cx.template(*other).priority >= pod.template.priority).collect();
+    ahead.iter().for_each(|other| ledger.seat(cx, *other, position));
+    let still = passes(ledger);
+    ahead.iter().for_each(|other| _ = ledger.unseat(cx, *other));
+    still
+}
