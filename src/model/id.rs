@@ -27,7 +27,7 @@ macro_rules! ids {
 }
 pub(crate) use ids;
 
-ids!(BudgetId, NodeId, Origin, PlacementId, ProgramId, RecordId, ServiceId, SwitchId, TemplateId, VersionId, WorkloadId);
+ids!(BudgetId, NodeId, PlacementId, ProgramId, RecordId, ServiceId, SwitchId, TemplateId, VersionId, WorkloadId);
 
 /// Appends `item` and returns its id.
 pub fn push<I: From<usize>, T>(items: &mut Vec<T>, item: T) -> I {
@@ -37,4 +37,13 @@ pub fn push<I: From<usize>, T>(items: &mut Vec<T>, item: T) -> I {
 
 pub fn with_ids<I: From<usize>, T>(items: &[T]) -> impl DoubleEndedIterator<Item = (I, &T)> + Clone {
     items.iter().enumerate().map(|(index, item)| (I::from(index), item))
+}
+
+/// Where an object was written.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Origin {
+    pub source: u32,
+    pub document: u32,
+    /// Its place in a List.
+    pub item: Option<u32>,
 }

@@ -9,6 +9,8 @@ pub use ustr::{Ustr, ustr};
 
 pub const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
 pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
+/// What a node of a pool has, unless the pool says otherwise.
+pub const STANDARD_NODE_LABELS: [(&str, &str); 4] = [("kubernetes.io/os", "linux"), ("beta.kubernetes.io/os", "linux"), ("kubernetes.io/arch", "amd64"), ("beta.kubernetes.io/arch", "amd64")];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Labels(Vec<(Ustr, Ustr)>);

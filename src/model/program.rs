@@ -13,8 +13,6 @@ pub enum OnSigterm {
 
 #[derive(Clone, Debug, Default)]
 pub struct Program {
-    /// Whether no `apps` entry matched its image.
-    pub assumed: bool,
     /// `None` can never be pulled.
     pub pull: Option<Distribution>,
     pub startup: Distribution,

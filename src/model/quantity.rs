@@ -24,6 +24,20 @@ impl Quantity {
         self.0 as f64 / 1e3
     }
 
+    /// As the API server spells it, with suffixes of 1,024 or of 1,000.
+    pub fn canonical(self, binary: bool) -> String {
+        let binary = binary && self.0 % 1_024_000 == 0;
+        let (mut size, base, suffixes) = match binary {
+            true => (self.0 / 1000, 1024, ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]),
+            false => (self.0, 1000, ["m", "", "k", "M", "G", "T", "P"]),
+        };
+        let mut step = 0;
+        while size != 0 && size % base == 0 && step + 1 < suffixes.len() {
+            (size, step) = (size / base, step + 1);
+        }
+        format!("{size}{}", if size == 0 { "" } else { suffixes[step] })
+    }
+
     /// In the unit that the scheduler counts this resource in.
     pub fn of(self, resource: &str) -> i64 {
         if resource.ends_with("cpu") { self.millis() } else { self.whole() }

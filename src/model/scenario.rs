@@ -120,8 +120,8 @@ impl Scenario {
         self.routes.iter().map(|route| route.rate.expected_requests(self.nominal_duration())).sum()
     }
 
-    /// The pods that the input asks for, each workload at its largest.
-    pub fn expected_pods(&self) -> u64 {
+    /// The most pods that the input asks of each workload.
+    pub fn largest_sizes(&self) -> Vec<u64> {
         let mut sizes = vec![0_u64; self.workloads.len()];
         let mut raise = |workload: WorkloadId, size: u32| sizes[workload] = sizes[workload].max(size.into());
         for version in &self.versions {
@@ -133,12 +133,18 @@ impl Scenario {
             self.templates[version.template].workload.into_iter().for_each(|workload| raise(workload, size));
         }
         for action in self.steps.iter().flat_map(|step| &step.actions) {
-            if let super::Action::Scale(workload, replicas) = action {
-                raise(*workload, *replicas);
+            match action {
+                super::Action::Scale(workload, replicas) => raise(*workload, *replicas),
+                super::Action::Edit(edit) => raise(edit.workload, edit.replicas.unwrap_or_default()),
+                _ => (),
             }
         }
         self.hpas.iter().for_each(|hpa| raise(hpa.target, hpa.min));
+        sizes
+    }
+
+    pub fn expected_pods(&self) -> u64 {
         let arrivals = self.arrivals.as_ref().map_or(0, |arrivals| arrivals.pods.len());
-        sizes.iter().sum::<u64>() + (self.bare_pods.len() + arrivals) as u64
+        self.largest_sizes().iter().sum::<u64>() + (self.bare_pods.len() + arrivals) as u64
     }
 }

@@ -1,0 +1,2 @@
+pub struct Calibration;
+pub fn calibrate() {}
