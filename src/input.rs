@@ -29,9 +29,11 @@ mod strict;
 mod table;
 
 pub use self::{
-    calibrate::{Calibration, calibrate},
+    calibrate::calibrate,
+    document::{read_json, to_yaml},
     error::InputError,
-    expectation::{reading, statistic},
+    expectation::{parse as expectation, reading, statistic},
+    inventory::holds_scenario,
     project::{Inputs, Project},
     setting::{Axis, STRATEGIES, Setting},
 };

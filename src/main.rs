@@ -1,1 +1,5 @@
-fn main(){}
+//! The `rollsim` command.
+
+fn main() -> std::process::ExitCode {
+    rollsim::main()
+}

@@ -32,29 +32,23 @@ pub struct Assumed {
 }
 
 impl Assumed {
-    /// Of all but the nodes, which each scenario says itself, and what settings have replaced.
-    pub(super) fn notes(&self, project: &Project) -> Vec<Note> {
-        let mut texts = Vec::new();
-        if self.steps {
-            texts.push(format!("a restart of every workload at {FIRST_STEP}"));
+    /// Of all but the nodes, which each compiled scenario says itself.
+    pub(super) fn notes(&self) -> Vec<Note> {
+        let note = |text: String| Note::new(NoteKind::Assumed, text);
+        let mut notes = Vec::from_iter(self.steps.then(|| note(format!("a restart of every workload at {FIRST_STEP}"))));
+        let services = if self.traffic.len() == 1 { "the Service".into() } else { format!("each of {} Services", self.traffic.len()) };
+        notes.extend((!self.traffic.is_empty()).then(|| note(format!("requests at {RATE} to {services}")).unless_set("rate")));
+        let mut startups = IndexMap::<_, Vec<_>>::new();
+        for app in &self.apps {
+            startups.entry(app["startup"].text()).or_default().extend(app["image"].text().rsplit('/').next());
         }
-        if !self.traffic.is_empty() && !project.is_set("rate") {
-            texts.push(format!("{RATE} requests to {}", if self.traffic.len() == 1 { "the Service".into() } else { format!("each of {} Services", self.traffic.len()) }));
-        }
-        let startups = self.apps.iter().filter(|_| !project.is_set("startup")).map(|app| (app["startup"].text(), app["image"].text().rsplit('/').next().unwrap_or_default()));
-        for (startup, images) in startups.fold(IndexMap::<_, Vec<_>>::new(), |mut groups, (startup, image)| {
-            groups.entry(startup).or_default().push(image);
-            groups
-        }) {
-            texts.push(format!("start-up in {startup} ({})", some_of(images, 3)));
-        }
-        if !self.apps.is_empty() {
-            texts.push(format!("programs reply in {REQUEST_TIME}, stay within their limits and drain on SIGTERM"));
-        }
+        notes.extend(startups.into_iter().map(|(time, images)| note(format!("start-up in {time} ({})", some_of(images, 3))).unless_set("startup")));
+        notes.extend((!self.apps.is_empty()).then(|| note(format!("programs reply in {REQUEST_TIME}, stay within their limits and drain on SIGTERM"))));
         let (claims, others): (Vec<&Key>, Vec<&Key>) = self.existing.iter().partition(|key| key.kind == "PersistentVolumeClaim");
-        texts.extend((!others.is_empty()).then(|| format!("what pods need exists ({})", some_of(&others, 2))));
-        texts.extend((!claims.is_empty()).then(|| format!("claims that are not in the input exist, and can be on several nodes at once ({})", some_of(&claims, 2))));
-        texts.into_iter().map(|text| Note { kind: NoteKind::Assumed, text, place: None }).collect()
+        for (keys, claim) in [(others, "what pods need exists"), (claims, "claims that are not in the input exist, and can be on several nodes at once")] {
+            notes.extend((!keys.is_empty()).then(|| note(format!("{claim} ({})", some_of(&keys, 2)))));
+        }
+        notes
     }
 }
 
@@ -64,10 +58,19 @@ pub fn apply_line<'p>(paths: impl Iterator<Item = &'p String>) -> String {
 
 /// The change to `--to`, or for bare manifests a restart of every workload that can roll.
 pub fn steps(project: &mut Project) -> Vec<Value> {
-    let step = |line: String| json!({"at": FIRST_STEP, "run": line});
     if project.release_step.is_some() || project.has_scenario() {
         return project.release_step.clone().map(step).into_iter().collect();
     }
+    let steps = restarts(project);
+    project.assumed.steps = !steps.is_empty();
+    steps
+}
+
+fn step(line: String) -> Value {
+    json!({"at": FIRST_STEP, "run": line})
+}
+
+pub fn restarts(project: &Project) -> Vec<Value> {
     let rolling = project.objects.values().filter(|object| object.key.workload_kind().is_some_and(Kind::rolls));
     let mut groups = IndexMap::<_, (Vec<Key>, bool)>::new();
     for object in rolling {
@@ -84,9 +87,7 @@ pub fn steps(project: &mut Project) -> Vec<Value> {
         let place = if namespace == "default" && project.shelf.namespace == namespace { String::new() } else { format!(" -n {namespace}") };
         step(format!("kubectl rollout restart {}{names}{place}", kind.to_lowercase()))
     };
-    let steps: Vec<_> = groups.into_iter().filter(|(_, (keys, _))| !keys.is_empty()).map(line).collect();
-    project.assumed.steps = !steps.is_empty();
-    steps
+    groups.into_iter().filter(|(_, (keys, _))| !keys.is_empty()).map(line).collect()
 }
 
 /// An entry for each image that is not `described`: it starts well within what every one of its containers allows.

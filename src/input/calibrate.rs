@@ -1,2 +1,1 @@
-pub struct Calibration;
-pub fn calibrate() {}
+pub fn calibrate(_: &[std::path::PathBuf], _: &[String]) -> Result<String, super::InputError> { todo!() }

@@ -58,11 +58,11 @@ struct Build<'a> {
 
 impl Build<'_> {
     fn note(&mut self, kind: NoteKind, text: impl Into<String>) {
-        self.scenario.notes.push(Note { kind, text: text.into(), place: None });
+        self.scenario.notes.push(Note::new(kind, text));
     }
 
     fn note_on(&mut self, kind: NoteKind, object: &Object, path: &str, text: &str) {
-        self.scenario.notes.push(Note { kind, text: format!("{}: {text}", object.key), place: Some((object.origin, path.into())) });
+        self.scenario.notes.push(Note::new(kind, format!("{}: {text}", object.key)).at(object.origin, path));
     }
 
     fn refuse(&self, path: impl Into<String>, cause: impl Into<String>) -> InputError {

@@ -144,3 +144,9 @@ impl<'de> Deserialize<'de> for Document {
         input.deserialize_any(Keys)
     }
 }
+
+/// A file that rollsim wrote.
+pub fn read_json<T: DeserializeOwned>(path: &std::path::Path) -> Result<T, InputError> {
+    let source = super::source::Sources::default().read(path)?;
+    serde_json::from_str(&source.text).map_err(|error| InputError::at(source.place(error.line()), format!("this is not a result that rollsim wrote: {error}")))
+}

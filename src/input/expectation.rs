@@ -3,7 +3,7 @@
 use strum::VariantNames;
 
 use super::spec::share;
-use crate::model::{Comparison, Expectation, Figure, Outcome, Over, Quantity, Reading, Reason, Scenario, Scope, Time, some_of, suggestion};
+use crate::model::{Comparison, Expectation, Figure, Goal, Outcome, Over, Quantity, Reading, Reason, Scenario, Scope, Time, some_of, suggestion};
 
 /// Splits at the last comparison.
 pub fn split_comparison(text: &str) -> Option<(&str, Comparison, &str)> {
@@ -21,7 +21,9 @@ pub fn parse(text: &str, scenario: &Scenario) -> Result<Expectation, String> {
         None => statistic(left).map(|(quantile, figure)| (quantile.map_or(Over::EveryRun, Over::Quantile), (figure, comparison, right)))?,
     };
     let reading = reading(figure, scenario)?;
-    Ok(Expectation { text: text.trim().into(), reading, comparison, bound: value(bound, reading)?, over })
+    let (higher_is_better, is_outcome) = (reading.higher_is_better(), matches!(reading, Reading::Figure(_, Figure::Outcome)));
+    let goal = Goal { text: text.trim().into(), comparison, bound: value(bound, reading)?, over, higher_is_better, is_outcome };
+    Ok(Expectation { reading, goal })
 }
 
 /// `p95(x)` as (0.95, x).

@@ -54,7 +54,7 @@ impl<'a> Reader<'a> {
 
     pub fn read_source(&mut self, source: &Source) -> Result<(), InputError> {
         let before = self.inventory.documents;
-        let read = document::read(source, |origin, value| match value["kind"] == "Scenario" && !value["apiVersion"].text().contains('.') {
+        let read = document::read(source, |origin, value| match is_scenario(&value) {
             true => self.take_scenario(source, origin, value),
             false => self.take(origin, value).map_err(|fault| self.sources.error(origin, &fault)),
         });
@@ -103,7 +103,7 @@ impl<'a> Reader<'a> {
 
     fn note(&mut self, kind: NoteKind, subject: Option<Key>, origin: Origin, fault: Fault) {
         let text = subject.map_or_else(|| fault.to_string(), |key| format!("{key}: {fault}"));
-        self.inventory.notes.push(Note { kind, text, place: Some((origin, fault.path)) });
+        self.inventory.notes.push(Note::new(kind, text).at(origin, fault.path));
     }
 
     fn take(&mut self, origin: Origin, mut value: Value) -> Result<(), Fault> {
@@ -150,4 +150,21 @@ fn strip(kind: &str, object: &mut Value) {
         _ => &["status"],
     };
     unread.iter().for_each(|path| drop(object.discard(path)));
+}
+
+/// Whether the file has a Scenario among its documents.
+pub fn holds_scenario(path: &Path) -> bool {
+    let mut found = false;
+    let note = |_, value: Value| {
+        found |= is_scenario(&value);
+        Ok(())
+    };
+    let source = path.is_file().then(|| Sources::default().read(path).ok()).flatten().filter(|source| source.text.contains("Scenario"));
+    // A file that cannot be read is refused when it is loaded.
+    let _ = source.map(|source| document::read(&source, note));
+    found
+}
+
+fn is_scenario(document: &Value) -> bool {
+    document["kind"] == "Scenario" && !document["apiVersion"].text().contains('.')
 }

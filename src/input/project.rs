@@ -147,6 +147,11 @@ impl Project {
         compile(self, settings, false).map(|compiled| Arc::new(compiled.scenario))
     }
 
+    /// The scenario whose only steps restart every workload.
+    pub(crate) fn restarting(&self) -> Result<Arc<Scenario>, InputError> {
+        if self.assumed.steps { self.with(&[]) } else { self.with(&[Setting::new("scenario:steps", &Value::from(assume::restarts(self)).to_string())?]) }
+    }
+
     /// Refuses a setting that names nothing in the input, which no value of it could mend.
     pub(crate) fn check_names(&self, settings: &[Setting]) -> Result<(), InputError> {
         Editor::new(settings.iter(), &self.subjects).map(drop)
@@ -210,10 +215,15 @@ impl Project {
         self.shelf.sources.locate(origin, path)
     }
 
+    /// The note's text, after its file and line.
+    pub(crate) fn placed(&self, note: &Note) -> String {
+        note.place.as_ref().map(|(origin, path)| self.locate(*origin, path) + ": ").unwrap_or_default() + &note.text
+    }
+
     /// What is assumed, left out or doubtful.
     pub(crate) fn notes(&self) -> Vec<Note> {
-        let all = self.notes.iter().cloned().chain(self.shelf.notes()).chain(self.assumed.notes(self)).chain(self.scenario.notes.iter().cloned());
-        all.unique_by(|note| note.text.clone()).collect()
+        let all = self.notes.iter().cloned().chain(self.shelf.notes()).chain(self.assumed.notes()).chain(self.scenario.notes.iter().cloned());
+        all.filter(|note| !note.overridden_by.is_some_and(|name| self.is_set(name))).unique_by(|note| note.text.clone()).collect()
     }
 
     /// Every file that was read.

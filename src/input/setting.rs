@@ -124,8 +124,19 @@ impl Setting {
         self.knob == Knob::Short(short)
     }
 
-    pub(super) fn edits_objects(&self) -> bool {
+    pub(crate) fn edits_objects(&self) -> bool {
         !matches!(self.knob, Knob::Scenario(_) | Knob::Short(Short::Nodes | Short::Rate | Short::Startup | Short::EndpointsDelay))
+    }
+
+    /// The same, for the new version alone.
+    pub(crate) fn for_new_version(&self) -> Self {
+        Self { name: format!("new:{}", self.name), new_only: !self.is(Short::Strategy), ..self.clone() }
+    }
+
+    /// Whether old pods do not have what it sets.
+    pub(crate) fn edits_template(&self) -> bool {
+        let in_pods = [Short::Grace, Short::PreStop, Short::CpuRequest, Short::CpuLimit, Short::MemoryRequest, Short::MemoryLimit];
+        in_pods.into_iter().any(|short| self.is(short)) || self.name.contains("spec.template.")
     }
 
     pub(super) fn edits_nodes(&self) -> bool {

@@ -92,7 +92,7 @@ impl Shelf {
     pub fn trace(&self, trace: &Trace, field: &str) -> Result<Rate, InputError> {
         recall(&self.traces, (trace.file.clone(), trace.column.clone()), || {
             let (rate, assumed) = table::read_trace(&*self.sources.read(&self.find(&trace.file, field)?)?, trace.column.as_deref())?;
-            lock(&self.notes).extend(assumed.map(|text| Note { kind: NoteKind::Assumed, text, place: None }));
+            lock(&self.notes).extend(assumed.map(|text| Note::new(NoteKind::Assumed, text)));
             Ok(rate)
         })
     }

@@ -19,8 +19,9 @@ pub const API_VERSION: &str = "rollsim/v1";
 #[serde(rename_all = "camelCase")]
 #[schemars(title = "rollsim Scenario", deny_unknown_fields)]
 pub struct Spec {
+    #[serde(rename = "apiVersion")]
     #[schemars(extend("const" = API_VERSION))]
-    pub api_version: String,
+    _api_version: String,
     #[serde(rename = "kind")]
     #[schemars(extend("const" = "Scenario"))]
     _kind: String,
@@ -56,9 +57,8 @@ pub struct Spec {
     #[serde(default)]
     pub expect: Vec<String>,
     /// Named sets of settings for `rollsim compare`.
-    #[serde(default)]
-    #[schemars(with = "BTreeMap<String, BTreeMap<String, Value>>")]
-    pub variants: indexmap::IndexMap<String, serde_json::Map<String, Value>>,
+    #[serde(default, rename = "variants")]
+    _variants: BTreeMap<String, BTreeMap<String, Value>>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]

@@ -108,7 +108,7 @@ pub struct TrafficRow {
     pub p99_ms: f64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
 pub enum NodeState {
     Ready,
     Cordoned,

@@ -2,7 +2,7 @@
 
 use super::{Figure, Reason, Run, Scope};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, serde::Serialize, serde::Deserialize)]
 pub enum Comparison {
     #[strum(serialize = "==", serialize = "=")]
     Equal,
@@ -52,7 +52,7 @@ impl Reading {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub enum Over {
     EveryRun,
     /// From 0 (`min`) to 1 (`max`).
@@ -63,9 +63,17 @@ pub enum Over {
 
 #[derive(Clone, Debug)]
 pub struct Expectation {
-    pub text: String,
     pub reading: Reading,
+    pub goal: Goal,
+}
+
+/// What an expectation asks of its reading.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub struct Goal {
+    pub text: String,
     pub comparison: Comparison,
     pub bound: f64,
     pub over: Over,
+    pub higher_is_better: bool,
+    pub is_outcome: bool,
 }

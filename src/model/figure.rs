@@ -66,21 +66,25 @@ impl Figure {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, VariantArray, strum::EnumString, strum::Display)]
+/// How a run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, VariantArray, strum::EnumString, strum::Display)]
 #[strum(serialize_all = "snake_case")]
 pub enum Outcome {
+    /// Every workload has all its desired pods updated and available, and no old ones.
     Complete,
+    /// Some workload has not, though no progress deadline has passed.
     Incomplete,
+    /// A progress deadline stands exceeded.
     DeadlineExceeded,
 }
 
 impl Outcome {
     /// Outcomes are stored among the figures, as their rank from best to worst.
-    pub fn code(self) -> f64 {
+    pub(crate) fn code(self) -> f64 {
         f64::from(self as u8)
     }
 
-    pub fn from_code(code: f64) -> Self {
+    pub(crate) fn from_code(code: f64) -> Self {
         Self::VARIANTS[(code as usize).min(2)]
     }
 }
@@ -104,26 +108,10 @@ impl Scope {
 }
 
 /// The figures of every scope, in one block. NaN is null.
-#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
-#[serde(into = "Stored", from = "Stored")]
+#[derive(Clone, Debug)]
 pub struct Figures {
     workloads: usize,
     values: Box<[f64]>,
-}
-
-/// JSON has no NaN.
-type Stored = (usize, Vec<Option<f64>>);
-
-impl From<Figures> for Stored {
-    fn from(figures: Figures) -> Self {
-        (figures.workloads, figures.values.iter().map(|value| (!value.is_nan()).then_some(*value)).collect())
-    }
-}
-
-impl From<Stored> for Figures {
-    fn from((workloads, values): Stored) -> Self {
-        Self { workloads, values: values.iter().map(|value| value.unwrap_or(f64::NAN)).collect() }
-    }
 }
 
 impl Figures {

@@ -13,7 +13,7 @@ pub const REQUESTS_PER_RUN: f64 = 5e9;
 pub const REQUESTS_PER_SECOND: f64 = 1e7;
 /// Of workers, backlog and connections: each can hold one request in memory.
 pub const OPEN_REQUESTS: u32 = 1_000_000;
-pub const RUNS: u64 = 5_000_000;
+pub const RUNS: u64 = 2_000_000;
 pub const GRID_POINTS: u64 = 100_000;
 pub const EVENTS_PER_RUN: u64 = 500_000_000;
 pub const EVENTS_PER_INSTANT: u64 = 20_000_000;

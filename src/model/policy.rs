@@ -1,6 +1,6 @@
 //! Limits on what may be created or evicted.
 
-use super::{Origin, Portion, SwitchId, TemplateId, Ustr};
+use super::{Origin, Portion, Resources, SwitchId, TemplateId, Ustr};
 
 /// A PodDisruptionBudget.
 #[derive(Clone, Debug)]
@@ -48,6 +48,18 @@ impl Charge {
             Self::CpuLimits => Some("limits.cpu"),
             Self::MemoryLimits => Some("limits.memory"),
             Self::Pods | Self::Extended(_) => None,
+        }
+    }
+
+    /// What one pod counts for.
+    pub fn of(self, requests: Resources, limits: Resources, extended: &[(Ustr, i64)]) -> i64 {
+        match self {
+            Self::Pods => 1,
+            Self::CpuRequests => requests.cpu,
+            Self::MemoryRequests => requests.memory,
+            Self::CpuLimits => limits.cpu,
+            Self::MemoryLimits => limits.memory,
+            Self::Extended(name) => extended.iter().find(|(known, _)| *known == name).map_or(0, |(_, amount)| *amount),
         }
     }
 

@@ -89,11 +89,28 @@ pub struct Note {
     pub text: String,
     /// The object and the path in it that it is about.
     pub place: Option<(Origin, String)>,
+    /// The setting that replaces what it assumes.
+    pub overridden_by: Option<&'static str>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+impl Note {
+    pub fn new(kind: NoteKind, text: impl Into<String>) -> Self {
+        Self { kind, text: text.into(), place: None, overridden_by: None }
+    }
+
+    pub fn at(self, origin: Origin, path: impl Into<String>) -> Self {
+        Self { place: Some((origin, path.into())), ..self }
+    }
+
+    pub fn unless_set(self, setting: &'static str) -> Self {
+        Self { overridden_by: Some(setting), ..self }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
 pub enum NoteKind {
     Assumed,
+    #[strum(serialize = "Not modelled")]
     NotModelled,
     Warning,
 }

@@ -117,9 +117,9 @@ pub enum Failure {
     Reset,
     Timeout,
     ServerError,
-    Unreachable,
 }
 
 impl Failure {
+    /// No route here is unreachable: a request to a failed node times out.
     pub const NAMES: [&'static str; 5] = ["refused", "reset", "timeout", "5xx", "unreachable"];
 }

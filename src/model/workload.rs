@@ -109,6 +109,11 @@ impl Strategy {
         Some(desired.saturating_sub(unavailable))
     }
 
+    /// Whether some of its old pods stay until someone deletes them, or lowers a partition.
+    pub fn waits_for_deletes(&self) -> bool {
+        matches!(self, Self::Daemon(None) | Self::Stateful { partition: None | Some(1..), .. })
+    }
+
     pub fn describe(&self, desired: u32) -> String {
         let rolling = |(surge, unavailable)| format!("RollingUpdate, surge {surge}, unavailable {unavailable}");
         match self {

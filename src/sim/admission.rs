@@ -23,14 +23,7 @@ pub struct Admission {
 
 fn charge(what: Charge, pod: &Pod, template: &Template) -> i64 {
     let limits = template.limits - template.containers[template.main].limits + pod.resources(template, template.main).1;
-    match what {
-        Charge::Pods => 1,
-        Charge::CpuRequests => pod.requests.cpu,
-        Charge::MemoryRequests => pod.requests.memory,
-        Charge::CpuLimits => limits.cpu,
-        Charge::MemoryLimits => limits.memory,
-        Charge::Extended(name) => template.extended.iter().find(|(known, _)| *known == name).map_or(0, |(_, amount)| *amount),
-    }
+    what.of(pod.requests, limits, &template.extended)
 }
 
 impl Admission {

@@ -23,7 +23,7 @@ pub fn add(build: &mut Build) -> Result<(), InputError> {
     add_objects(build)?;
     if build.spec.cluster.nodes.is_empty() && build.scenario.nodes.is_empty() {
         let (pools, notes) = assume::nodes(&mut build.scenario);
-        notes.into_iter().for_each(|text| build.note(NoteKind::Assumed, text));
+        build.scenario.notes.extend(notes.into_iter().map(|text| crate::model::Note::new(NoteKind::Assumed, text).unless_set("nodes")));
         build.assumed.nodes = pools;
     }
     let assumed = build.assumed.nodes.iter().map(decode_exactly).collect::<Checked<Vec<PoolSpec>>>().map_err(|fault| InputError::new(fault.to_string()))?;

@@ -12,7 +12,7 @@ use crate::{
         spec::{App, ImageNames},
         strict::decode_exactly,
     },
-    model::{Hook, NoteKind, Program, ProgramId, Role, Ustr, push, some_of, suggestion},
+    model::{Hook, Note, NoteKind, Program, ProgramId, Role, Ustr, push, some_of, suggestion},
 };
 
 /// For each image, the entries that match it, in order.
@@ -43,7 +43,7 @@ pub fn add(build: &mut Build) -> Result<(), InputError> {
     for (index, app) in build.spec.apps.iter().enumerate().filter(|(index, _)| !used.contains(index) && build.scenario.arrivals.is_none()) {
         let text = format!("apps[{index}] matches no container: none has the image {}{}", app.image, suggestion(&app.image, images.values().flat_map(ImageNames::all)));
         let place = build.project.shelf.origin.map(|origin| (origin, format!("apps[{index}]")));
-        build.scenario.notes.push(crate::model::Note { kind: NoteKind::Warning, text, place });
+        build.scenario.notes.push(Note { place, ..Note::new(NoteKind::Warning, text) });
     }
     let mut known = FxHashMap::<&[usize], ProgramId>::default();
     for container in build.scenario.templates.iter_mut().flat_map(|template| &mut template.containers) {

@@ -1,0 +1,48 @@
+//! Many runs: the seeds of one scenario, grids of settings, and the search for causes and fixes.
+
+mod audit;
+mod baseline;
+mod findings;
+mod grid;
+mod margins;
+mod runner;
+mod sample;
+mod statistics;
+mod table;
+mod trials;
+mod tune;
+
+pub use self::{
+    audit::{Audit, Trouble, audit},
+    baseline::{Baseline, Change},
+    findings::{Diagnosis, Finding, Fix, diagnose},
+    grid::{Design, Shard},
+    margins::Margin,
+    runner::{Runner, Seeds, Watcher},
+    sample::Sample,
+    statistics::{Spread, Verdict},
+    table::{Purpose, Table},
+    tune::{Objective, Tuning, default_axes, tune},
+};
+use crate::{input::InputError, model::Runaway};
+
+/// Why a simulation gave no result.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The input, a setting or an expectation cannot be used.
+    #[error(transparent)]
+    Input(#[from] InputError),
+    /// A run passed a limit.
+    #[error("{0}")]
+    Runaway(String),
+    /// It was stopped before any run had finished.
+    #[error("interrupted before any run had finished")]
+    Interrupted,
+}
+
+impl From<Runaway> for Error {
+    fn from(runaway: Runaway) -> Self {
+        Self::Runaway(runaway.to_string())
+    }
+}
