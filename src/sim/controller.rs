@@ -131,7 +131,7 @@ impl Controllers {
             Controller::Stateful(stateful) => stateful.pod_changed(cx, id, pod, change),
             Controller::Batch(jobs) => jobs.pod_changed(cx, id, pod, change),
             controller => {
-                self.replica_sets.wake(cx, set);
+                self.replica_sets.pod_changed(cx, set, pod, change);
                 matches!((controller, change), (Controller::Deployment(deployment), PodChange::Ended(_)) if deployment.awaits_old_pods)
             }
         };
@@ -145,7 +145,7 @@ impl Controllers {
         let id = cx.cluster.sets[set].workload;
         match self.watchers[id].controller {
             Controller::Daemon(_) | Controller::Stateful(_) | Controller::Batch(_) => self.spec_changed(cx, id),
-            _ => self.replica_sets.wake(cx, set),
+            _ => self.replica_sets.released(cx, set),
         }
     }
 

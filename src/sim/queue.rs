@@ -1,10 +1,13 @@
 //! Time and events, in order of (time, when they were queued).
 
-use std::{cmp::Reverse, collections::BinaryHeap};
+mod calendar;
+
+use std::cmp::Reverse;
 
 use priority_queue::PriorityQueue;
 use rustc_hash::FxBuildHasher;
 
+use self::calendar::Calendar;
 use super::cluster::{PodId, SetId};
 use crate::model::{NodeId, Time, WorkloadId};
 
@@ -39,41 +42,9 @@ pub enum Event {
 
 type Turn = (Time, u32);
 
-struct Entry {
-    time: Time,
-    sequence: u32,
-    event: Event,
-}
-
-impl Entry {
-    fn key(&self) -> u128 {
-        (self.time.0 as u128) << 32 | u128::from(self.sequence)
-    }
-}
-
-impl Ord for Entry {
-    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
-        other.key().cmp(&self.key())
-    }
-}
-
-impl PartialOrd for Entry {
-    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl PartialEq for Entry {
-    fn eq(&self, other: &Self) -> bool {
-        self.key() == other.key()
-    }
-}
-
-impl Eq for Entry {}
-
-/// Events that never move take a plain heap; timers, of which each event has at most one, take a keyed one.
+/// Events that never move take a calendar; timers, of which each event has at most one, take a keyed one.
 pub struct Queue {
-    fixed: BinaryHeap<Entry>,
+    fixed: Calendar<Event>,
     timers: PriorityQueue<Event, Reverse<Turn>, FxBuildHasher>,
     first_timer: Turn,
     sequence: u32,
@@ -84,13 +55,13 @@ const NO_TURN: Turn = (Time(i64::MAX), 0);
 impl Queue {
     pub fn new() -> Self {
         let timers = PriorityQueue::with_default_hasher();
-        Self { fixed: BinaryHeap::with_capacity(32), timers, first_timer: NO_TURN, sequence: 0 }
+        Self { fixed: Calendar::new(), timers, first_timer: NO_TURN, sequence: 0 }
     }
 
     pub fn at(&mut self, time: Time, event: Event) {
         if !time.is_never() {
             let sequence = self.next_sequence();
-            self.fixed.push(Entry { time, sequence, event });
+            self.fixed.push((time, sequence), event);
         }
     }
 
@@ -109,10 +80,10 @@ impl Queue {
         }
     }
 
+    #[inline]
     pub fn pop_until(&mut self, end: Time) -> Option<(Time, Event)> {
-        let first_fixed = self.fixed.peek().map_or(NO_TURN, |entry| (entry.time, entry.sequence));
-        if first_fixed < self.first_timer {
-            return if first_fixed.0 <= end { self.fixed.pop().map(|entry| (entry.time, entry.event)) } else { None };
+        if let Some(found) = self.fixed.pop_before(self.first_timer.min((end + Time(1), 0))) {
+            return Some(found);
         }
         let (event, Reverse((time, _))) = self.timers.pop_if(|_, turn| turn.0.0 <= end)?;
         self.note_first_timer();

@@ -25,6 +25,8 @@ struct Post {
     eligible: bool,
     /// It uses up one of `maxUnavailable`, or of `maxSurge`.
     in_flight: bool,
+    /// The status goes by the oldest pod of a node, terminating or not.
+    outdated: bool,
 }
 
 pub(super) struct DaemonSet {
@@ -34,6 +36,7 @@ pub(super) struct DaemonSet {
     due: Nodes,
     eligible: u32,
     in_flight: u32,
+    outdated: u32,
     writes: Writes,
 }
 
@@ -48,7 +51,7 @@ fn admits(cx: &Context, version: &Version, id: NodeId) -> (bool, bool) {
 impl DaemonSet {
     pub(super) fn new(scenario: &Scenario) -> Self {
         let posts = vec![Post::default(); scenario.nodes.len()];
-        Self { posts, changed: Nodes::default(), due: Nodes::default(), eligible: 0, in_flight: 0, writes: Writes::default() }
+        Self { posts, changed: Nodes::default(), due: Nodes::default(), eligible: 0, in_flight: 0, outdated: 0, writes: Writes::default() }
     }
 
     pub(super) fn construct(&mut self, cx: &mut Context, admission: &mut Admission, id: WorkloadId, set: SetId) {
@@ -114,7 +117,7 @@ impl DaemonSet {
         }
         cx.cluster.set_desired(id, self.eligible);
         let counts = cx.cluster.workloads[id].tally.counts;
-        cx.cluster.set_rolled_out(id, [counts.current, counts.updated, counts.available] == [self.eligible as i32; 3]);
+        cx.cluster.set_rolled_out(id, [counts.current, counts.updated, counts.available] == [self.eligible as i32; 3] && self.outdated == 0);
         self.writes.next_reply()
     }
 
@@ -129,6 +132,8 @@ impl DaemonSet {
         let post = &mut self.posts[node];
         post.pods.retain(|pod| cx.cluster.pod(*pod).is_some_and(|pod| pod.set.is_some()));
         self.eligible = self.eligible + u32::from(eligible) - u32::from(std::mem::replace(&mut post.eligible, eligible));
+        let outdated = eligible && post.pods.iter().any(|pod| cx.cluster.pods[*pod].set != Some(set) && !cx.cluster.pods[*pod].ended);
+        self.outdated = self.outdated + u32::from(outdated) - u32::from(std::mem::replace(&mut post.outdated, outdated));
         let active = post.pods.iter().map(|id| (*id, &cx.cluster.pods[*id])).filter(|(_, pod)| pod.is_active());
         let (old, new) = (active.clone().find(|(_, pod)| pod.set != Some(set)), active.clone().find(|(_, pod)| pod.set == Some(set)));
         let surges = rolling.is_some_and(|bounds| !bounds.surge.is_zero());

@@ -1,9 +1,14 @@
 //! Which pods a ReplicaSet deletes first.
 
+use std::{cmp::Reverse, collections::BinaryHeap};
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
 use crate::{
-    model::{Kind, Time},
+    model::{Kind, NodeId, Time},
     sim::{
-        cluster::{Pod, PodId, SetId},
+        cluster::{Pod, PodChange, PodId, SetId},
         context::Context,
     },
 };
@@ -22,69 +27,100 @@ struct Facts {
     uid: u32,
 }
 
+type Rank = (u64, u64, u64, u32);
+
 /// Ages count only by their power of two, so pods of a similar age go in the random order of their UIDs.
 fn age_bucket(age: Option<Time>) -> u8 {
     age.map_or(0, |age| 1 + (64 - age.0.max(0).leading_zeros()) as u8)
 }
 
 impl Facts {
-    /// What is cheap to tell, and decides first.
-    fn coarse_rank(&self) -> u64 {
-        let state = u64::from(self.bound) << 2 | u64::from(self.running) << 1 | u64::from(self.ready);
-        state << 60 | u64::from(self.cost.cast_unsigned() ^ 1 << 31) << 24 | u64::from(!self.related & 0xff_ffff)
-    }
-
     /// The lowest goes first. Upstream's comparison is not transitive; it differs from this only for pods that
     /// turned Ready in the very same second.
-    fn rank(&self) -> (u64, u8, u32, u32, u8, u32) {
+    fn rank(&self) -> Rank {
+        let state = u64::from(self.bound) << 2 | u64::from(self.running) << 1 | u64::from(self.ready);
+        let first = state << 60 | u64::from(self.cost.cast_unsigned() ^ 1 << 31) << 24 | u64::from(!self.related & 0xff_ffff);
         let (bucket, uid) = if self.ready { (age_bucket(self.ready_for), self.uid) } else { (0, 0) };
-        (self.coarse_rank(), bucket, uid, !self.restarts, age_bucket(self.age), self.uid)
+        (first, u64::from(bucket) << 32 | u64::from(uid), u64::from(!self.restarts) << 8 | u64::from(age_bucket(self.age)), self.uid)
     }
 }
 
-#[derive(Default)]
+/// The pods of a set that is shrinking, in order of rank.
+///
+/// A pod is entered again whenever its rank may have fallen. One whose rank has risen is found out when it comes to the top.
 pub(super) struct Ranking {
-    on_node: Vec<u32>,
-    ranked: Vec<(u64, PodId)>,
+    set: SetId,
+    queue: BinaryHeap<Reverse<(Rank, PodId)>>,
+    /// The owner's active pods on each node.
+    on_node: FxHashMap<NodeId, SmallVec<[PodId; 2]>>,
+    counts_related: bool,
 }
 
 impl Ranking {
-    pub(super) fn victims(&mut self, cx: &Context, set: SetId, count: usize) -> impl Iterator<Item = PodId> + '_ {
-        let (pods, workload) = (&cx.cluster.pods, cx.cluster.sets[set].workload);
-        self.on_node.clear();
-        self.on_node.resize(cx.scenario.nodes.len(), 0);
-        if matches!(cx.scenario.workloads[workload].kind, Kind::Deployment | Kind::Rollout) {
-            for pod in cx.cluster.pods_of(workload).map(|id| &pods[id]).filter(|pod| pod.is_active() && pod.bound) {
-                pod.node.into_iter().for_each(|node| self.on_node[node] += 1);
+    pub(super) fn new(cx: &Context, set: SetId) -> Self {
+        let (workload, own) = (cx.cluster.sets[set].workload, &cx.cluster.sets[set].pods);
+        let counts_related = matches!(cx.scenario.workloads[workload].kind, Kind::Deployment | Kind::Rollout);
+        let mut ranking = Self { set, queue: BinaryHeap::with_capacity(own.len() * 2), on_node: FxHashMap::default(), counts_related };
+        for id in cx.cluster.pods_of(workload).filter(|_| counts_related) {
+            seat(&cx.cluster.pods[id]).into_iter().for_each(|node| ranking.on_node.entry(node).or_default().push(id));
+        }
+        own.iter().for_each(|id| ranking.enter(cx, *id));
+        ranking
+    }
+
+    fn rank(&self, cx: &Context, id: PodId) -> Option<Rank> {
+        let pod = cx.cluster.pod(id).filter(|pod| pod.is_active() && pod.set == Some(self.set))?;
+        // Pods that were there at 0s have been Ready for as long as they have existed.
+        let ready_since = if pod.ready_since == Time::ZERO { pod.created } else { pod.ready_since };
+        let [ready_for, age] = [ready_since, pod.created].map(|since| Some(cx.now - cx.stamp(since)));
+        let related = seat(pod).and_then(|node| self.on_node.get(&node)).map_or(0, |pods| pods.len() as u32);
+        let cost = cx.scenario.templates[pod.template].deletion_cost;
+        Some(Facts { bound: pod.bound, running: pod.running, ready: pod.is_ready(), cost, related, ready_for, restarts: pod.restarts, age, uid: pod.uid }.rank())
+    }
+
+    fn enter(&mut self, cx: &Context, id: PodId) {
+        self.queue.extend(self.rank(cx, id).map(|rank| Reverse((rank, id))));
+    }
+
+    /// For any pod of the set's owner.
+    pub(super) fn pod_changed(&mut self, cx: &Context, id: PodId, change: PodChange) {
+        let pod = &cx.cluster.pods[id];
+        if let (true, Some(node), PodChange::Bound | PodChange::Terminating | PodChange::Ended(_)) = (self.counts_related, pod.node, change) {
+            let neighbours = self.on_node.entry(node).or_default();
+            neighbours.retain(|other| *other != id);
+            if seat(pod).is_some() {
+                let others = neighbours.clone();
+                neighbours.push(id);
+                others.into_iter().for_each(|other| self.enter(cx, other));
             }
         }
-        let coarse = |pod: &Pod| Facts {
-            bound: pod.bound,
-            running: pod.running,
-            ready: pod.is_ready(),
-            cost: cx.scenario.templates[pod.template].deletion_cost,
-            related: pod.node.filter(|_| pod.bound).map_or(0, |node| self.on_node[node]),
-            ..Facts::default()
-        };
-        let full = |pod: &Pod| {
-            // Pods that were there at 0s have been Ready for as long as they have existed.
-            let ready_since = if pod.ready_since == Time::ZERO { pod.created } else { pod.ready_since };
-            let [ready_for, age] = [ready_since, pod.created].map(|since| Some(cx.now - cx.stamp(since)));
-            Facts { ready_for, age, restarts: pod.restarts, uid: pod.uid, ..coarse(pod) }.rank()
-        };
-        self.ranked.clear();
-        let active = cx.cluster.sets[set].pods.iter().filter(|id| pods[**id].is_active());
-        self.ranked.extend(active.map(|id| (coarse(&pods[*id]).coarse_rank(), *id)));
-        if count < self.ranked.len() {
-            let last = self.ranked.select_nth_unstable_by_key(count - 1, |(rank, _)| *rank).1.0;
-            self.ranked.retain(|(rank, _)| *rank <= last);
-            let mut tied: Vec<_> = self.ranked.drain(..).map(|(_, id)| (full(&pods[id]), id)).collect();
-            tied.select_nth_unstable(count - 1);
-            tied[..count].sort_unstable();
-            self.ranked.extend(tied[..count].iter().map(|(_, id)| (0, *id)));
+        if pod.set == Some(self.set) {
+            self.enter(cx, id);
         }
-        self.ranked.iter().map(|(_, id)| *id)
     }
+
+    /// Whether outdated entries have come to outweigh the others.
+    pub(super) fn is_cluttered(&self, cx: &Context) -> bool {
+        self.queue.len() > 256 + 16 * cx.cluster.sets[self.set].pods.len()
+    }
+
+    pub(super) fn victims(&mut self, cx: &Context, count: usize) -> SmallVec<[PodId; 4]> {
+        let mut victims = SmallVec::<[PodId; 4]>::new();
+        while victims.len() < count
+            && let Some(Reverse((entered, id))) = self.queue.pop()
+        {
+            match self.rank(cx, id) {
+                Some(rank) if rank > entered => self.queue.push(Reverse((rank, id))),
+                Some(_) if !victims.contains(&id) => victims.push(id),
+                _ => (),
+            }
+        }
+        victims
+    }
+}
+
+fn seat(pod: &Pod) -> Option<NodeId> {
+    pod.node.filter(|_| pod.bound && pod.is_active())
 }
 
 #[cfg(test)]

@@ -13,7 +13,7 @@ use crate::{
     sim::{
         admission::Admission,
         client::Client,
-        cluster::{SetId, SetStatus},
+        cluster::{PodChange, PodId, SetId, SetStatus},
         context::Context,
         queue::Event,
     },
@@ -62,12 +62,14 @@ struct Sync {
     status: SetStatus,
     creations: SlowStart,
     writes: Writes,
+    /// Whether the status write has been sent again after a conflict.
+    retried: bool,
+    ranking: Option<Box<Ranking>>,
 }
 
 pub(super) struct ReplicaSets {
     syncs: Vec<Sync>,
     client: Client,
-    ranking: Ranking,
     free_workers: u32,
     waiting: VecDeque<SetId>,
 }
@@ -77,7 +79,6 @@ impl ReplicaSets {
         Self {
             syncs: Vec::new(),
             client: Client::of_controller(scenario.rate_limits),
-            ranking: Ranking::default(),
             free_workers: if scenario.rate_limits { WORKERS } else { u32::MAX },
             waiting: VecDeque::new(),
         }
@@ -92,6 +93,22 @@ impl ReplicaSets {
 
     pub(super) fn spec_changed(&mut self, cx: &mut Context, set: SetId) {
         self.sync_of(cx, set).unseen_spec = true;
+        self.wake(cx, set);
+    }
+
+    pub(super) fn pod_changed(&mut self, cx: &mut Context, set: SetId, pod: PodId, change: PodChange) {
+        for sibling in cx.cluster.workloads[cx.cluster.sets[set].workload].sets.iter().filter(|_| change != PodChange::Available) {
+            if let Some(kept) = self.syncs.get_mut(sibling.0 as usize).map(|sync| &mut sync.ranking) {
+                // A pod that changed hands would leave the counts wrong.
+                kept.take_if(|ranking| change == PodChange::Edited || ranking.is_cluttered(cx));
+                kept.iter_mut().for_each(|ranking| ranking.pod_changed(cx, pod, change));
+            }
+        }
+        self.wake(cx, set);
+    }
+
+    pub(super) fn released(&mut self, cx: &mut Context, set: SetId) {
+        self.syncs.iter_mut().for_each(|sync| sync.ranking = None);
         self.wake(cx, set);
     }
 
@@ -120,9 +137,11 @@ impl ReplicaSets {
         sync.creations = SlowStart::of(set.spec.saturating_sub(sync.status.replicas).min(BURST));
         let surplus = sync.status.replicas.saturating_sub(set.spec).min(BURST);
         if surplus > 0 {
-            for victim in self.ranking.victims(cx, id, surplus as usize) {
+            let is_emptied = set.spec == 0;
+            for victim in sync.ranking.get_or_insert_with(|| Box::new(Ranking::new(cx, id))).victims(cx, surplus as usize) {
                 sync.writes.send(cx, &mut self.client, Write::Delete(victim));
             }
+            sync.ranking.take_if(|_| is_emptied);
         }
         self.go_on(cx, id);
     }
@@ -130,6 +149,12 @@ impl ReplicaSets {
     pub(super) fn replied(&mut self, cx: &mut Context, admission: &mut Admission, id: SetId) {
         let sync = &mut self.syncs[id];
         if sync.phase == Phase::WritingStatus {
+            // A resize since the sync began makes the write conflict. The controller reads the set, and writes again.
+            sync.retried = sync.unseen_spec && !sync.retried;
+            if sync.retried {
+                let read = self.client.write(cx.now);
+                return cx.queue.at(self.client.write(read), Event::SetReply(id));
+            }
             cx.cluster.write_status(id, sync.status);
             sync.dirty = true;
             if !sync.shows_failure {

@@ -182,9 +182,11 @@ impl Turn<'_, '_> {
         if self.worker.slots[index].probers[kind as usize].next_tick < now {
             self.run_probe(index, kind);
         }
+        // The relist is what sets probes apart from a container's start. Without one, they still have a phase of their own.
+        let phase = if self.cx.scenario.delays.relist == Time::ZERO { self.cx.within(Time::SECOND) } else { Time::ZERO };
         let slot = &mut self.worker.slots[index];
         if !slot.ready && !slot.probers[kind as usize].held {
-            slot.probers[kind as usize].next_tick = now;
+            slot.probers[kind as usize].next_tick = now + phase;
             self.run_probe(index, kind);
         }
     }

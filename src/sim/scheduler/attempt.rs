@@ -9,13 +9,16 @@ use super::{
 };
 use crate::sim::context::Context;
 
+/// Nodes are looked at this many together.
+const BLOCK: usize = 32;
+
 #[derive(Default)]
 pub(super) struct Search {
     shapes: Shapes,
     next_start: usize,
     /// The feasible positions, and their totals.
     found: Vec<u32>,
-    totals: Vec<i32>,
+    totals: Vec<i16>,
     spread: spread::Scratch,
     raw: Vec<i32>,
 }
@@ -40,10 +43,16 @@ impl Search {
         spread::score(ledger, rules, &self.found, &mut self.spread, &mut self.totals);
         affinity::score(ledger, rules, &self.found, &mut self.raw, &mut self.totals);
 
-        let best = self.totals.iter().copied().fold(0, i32::max);
-        let ties = self.totals.iter().filter(|total| **total == best).count() as u32;
-        let chosen = if ties > 1 { cx.noise.random_range(0..ties) } else { 0 };
-        self.found.iter().zip(&self.totals).filter(|(_, total)| **total == best).nth(chosen as usize).map(|(position, _)| *position)
+        let best = self.totals.iter().copied().fold(0, i16::max);
+        let ties = |totals: &[i16]| u32::from(totals.iter().fold(0_u16, |count, total| count + u16::from(*total == best)));
+        let mut skip = match ties(&self.totals) {
+            1 => 0,
+            count => cx.noise.random_range(0..count),
+        };
+        // Counting a block at a time is much faster than walking it.
+        let mut blocks = self.found.chunks(BLOCK).zip(self.totals.chunks(BLOCK));
+        let (found, totals) = blocks.find(|(_, totals)| skip.checked_sub(ties(totals)).inspect(|rest| skip = *rest).is_none())?;
+        found.iter().zip(totals).filter(|(_, total)| **total == best).nth(skip as usize).map(|(position, _)| *position)
     }
 
     fn sample(&mut self, cx: &Context, ledger: &mut Ledger, pod: &Applicant) {
@@ -61,17 +70,24 @@ impl Search {
             // No more than can all turn out feasible, so that the loop needs no other test.
             let stretch = position..position + (wanted - count).min(unseen).min(nodes - position);
             (position, unseen) = (stretch.end % nodes, unseen - stretch.len());
-            if shape.scores[stretch.clone()].contains(&STALE) {
-                for at in stretch.clone() {
-                    if shape.scores[at] == STALE {
-                        shape.refresh(cx, ledger, pod, at);
-                    }
-                }
-            }
             let from = count;
-            for (at, score) in (stretch.start as u32..).zip(&shape.scores[stretch]) {
-                (self.found[count], self.totals[count]) = (at, i32::from(*score));
-                count += usize::from(*score >= 0);
+            for start in stretch.clone().step_by(BLOCK) {
+                let block = start..stretch.end.min(start + BLOCK);
+                let mut least = shape.scores[block.clone()].iter().copied().fold(0, i16::min);
+                if least == STALE {
+                    least = block.clone().map(|at| if shape.scores[at] == STALE { shape.refresh(cx, ledger, pod, at) } else { shape.scores[at] }).fold(0, i16::min);
+                }
+                let (found, totals, scores) = (&mut self.found[count..], &mut self.totals[count..], &shape.scores[block]);
+                if least >= 0 {
+                    totals[..scores.len()].copy_from_slice(scores);
+                    found[..scores.len()].iter_mut().zip(start as u32..).for_each(|(slot, at)| *slot = at);
+                    count += scores.len();
+                } else {
+                    count += (start as u32..).zip(scores).fold(0, |fitting, (at, score)| {
+                        (found[fitting], totals[fitting]) = (at, *score);
+                        fitting + usize::from(*score >= 0)
+                    });
+                }
             }
             if gated {
                 for index in from..std::mem::replace(&mut count, from) {

@@ -79,6 +79,8 @@ pub(super) struct Counter {
     pages: Vec<u32>,
     counts: Vec<u32>,
     pub(super) total: u32,
+    /// No count is above this.
+    pub(super) highest: u32,
     /// How many domains have each count above zero, where a minimum is needed.
     levels: BTreeMap<u32, u32>,
     occupied: u32,
@@ -105,6 +107,7 @@ impl Counter {
         let count = &mut self.counts[self.pages[page] as usize + domain as usize % PAGE];
         let (before, after) = (*count, count.wrapping_add_signed(change));
         (*count, self.total) = (after, self.total.wrapping_add_signed(change));
+        self.highest = self.highest.max(after);
         if needs_minimum {
             self.move_level(before, after);
         }

@@ -3,7 +3,7 @@
 use super::Gate;
 use crate::sim::scheduler::{ledger::Ledger, rejection::Rejection, rules::TemplateRules};
 
-const WEIGHT: i32 = 2;
+const WEIGHT: i16 = 2;
 
 pub(super) fn gates<'r>(ledger: &Ledger, rules: &'r TemplateRules) -> impl Iterator<Item = Gate> + 'r {
     // The first pod of a group that is drawn to itself has to go somewhere.
@@ -14,7 +14,7 @@ pub(super) fn gates<'r>(ledger: &Ledger, rules: &'r TemplateRules) -> impl Itera
     required.chain(forbidden).chain(rules.shunned_by.iter().map(|counter| Gate::none_of(*counter, Rejection::Shunned)))
 }
 
-pub(in crate::sim::scheduler) fn score(ledger: &Ledger, rules: &TemplateRules, found: &[u32], raw: &mut Vec<i32>, totals: &mut [i32]) {
+pub(in crate::sim::scheduler) fn score(ledger: &Ledger, rules: &TemplateRules, found: &[u32], raw: &mut Vec<i32>, totals: &mut [i16]) {
     raw.clear();
     for (id, weight) in &rules.preferences {
         let (counter, territory) = ledger.counter(*id);
@@ -26,7 +26,7 @@ pub(in crate::sim::scheduler) fn score(ledger: &Ledger, rules: &TemplateRules, f
     let (least, most) = raw.iter().fold((i32::MAX, i32::MIN), |(least, most), raw| (least.min(*raw), most.max(*raw)));
     if least < most {
         for (total, raw) in totals.iter_mut().zip(raw) {
-            *total += WEIGHT * (100.0 * (f64::from(*raw - least) / f64::from(most - least))) as i32;
+            *total += WEIGHT * (100.0 * (f64::from(*raw - least) / f64::from(most - least))) as i16;
         }
     }
 }

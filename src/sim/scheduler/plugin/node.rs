@@ -37,10 +37,10 @@ pub(in crate::sim::scheduler) fn leaning(cx: &Context, pod: &Applicant, id: Node
     [matched.map(|(weight, _)| weight).sum(), disliked.count() as i32]
 }
 
-pub(in crate::sim::scheduler) fn score_leanings(leanings: impl Iterator<Item = [i32; 2]> + Clone, totals: &mut [i32]) {
+pub(in crate::sim::scheduler) fn score_leanings(leanings: impl Iterator<Item = [i32; 2]> + Clone, totals: &mut [i16]) {
     let most = leanings.clone().fold([1, 1], |most, leaning| [most[0].max(leaning[0]), most[1].max(leaning[1])]);
     for (total, [liked, disliked]) in totals.iter_mut().zip(leanings) {
-        *total += AFFINITY_WEIGHT * (100 * liked / most[0]) + TAINT_WEIGHT * (100 - 100 * disliked / most[1]);
+        *total += (AFFINITY_WEIGHT * (100 * liked / most[0]) + TAINT_WEIGHT * (100 - 100 * disliked / most[1])) as i16;
     }
 }
 

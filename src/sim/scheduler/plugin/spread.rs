@@ -10,7 +10,7 @@ use crate::sim::scheduler::{
     rules::{SpreadRule, TemplateRules},
 };
 
-const WEIGHT: i32 = 2;
+const WEIGHT: i16 = 2;
 
 pub(super) fn gate(ledger: &Ledger, rule: &SpreadRule) -> Gate {
     let (counter, territory) = ledger.counter(rule.counter);
@@ -29,17 +29,24 @@ struct Constraint<'c> {
     per_host: bool,
 }
 
+const NO_NODE: u32 = u32::MAX;
+/// With more possible classes than this, they are numbered afresh.
+const MOST_CLASSES: u64 = 1_024;
+
+/// Nodes that look alike to every constraint are one class, which is scored once.
 #[derive(Default)]
 pub(in crate::sim::scheduler) struct Scratch {
-    /// NaN for a node that is left out.
-    sums: Vec<f64>,
-    raw: Vec<i32>,
-    seen: Vec<bool>,
+    /// For each node that was found.
+    classes: Vec<u32>,
+    /// By class: the position of one of its nodes, and its score.
+    examples: Vec<u32>,
+    scores: Vec<i16>,
+    seen: Vec<u32>,
     /// ln(size + 2), by size.
     weights: Vec<f64>,
 }
 
-pub(in crate::sim::scheduler) fn score(ledger: &Ledger, rules: &TemplateRules, found: &[u32], scratch: &mut Scratch, totals: &mut [i32]) {
+pub(in crate::sim::scheduler) fn score(ledger: &Ledger, rules: &TemplateRules, found: &[u32], scratch: &mut Scratch, totals: &mut [i16]) {
     let constraint = |rule: &SpreadRule| {
         let (counter, territory) = ledger.counter(rule.counter);
         Constraint { counter, domains: &territory.domains, bound: territory.bound(), max_skew: rule.max_skew, per_host: rule.per_host }
@@ -50,49 +57,71 @@ pub(in crate::sim::scheduler) fn score(ledger: &Ledger, rules: &TemplateRules, f
 }
 
 impl Scratch {
-    fn score(&mut self, constraints: &[Constraint], by_default: bool, found: &[u32], totals: &mut [i32]) {
-        self.sums.clear();
-        self.sums.resize(found.len(), 0.0);
+    fn score(&mut self, constraints: &[Constraint], by_default: bool, found: &[u32], totals: &mut [i16]) {
+        self.classify(constraints, found);
         let mut counted = found.len();
-        if !by_default {
-            for (sum, at) in self.sums.iter_mut().zip(found) {
-                if constraints.iter().any(|constraint| constraint.domains[*at as usize] == NO_DOMAIN) {
-                    (*sum, counted) = (f64::NAN, counted - 1);
-                }
-            }
+        let is_left_out = |example: u32| example != NO_NODE && !by_default && constraints.iter().any(|constraint| constraint.domains[example as usize] == NO_DOMAIN);
+        if self.examples.iter().any(|example| is_left_out(*example)) {
+            self.examples.iter_mut().filter(|example| is_left_out(**example)).for_each(|example| *example = NO_NODE);
+            counted = self.classes.iter().filter(|class| self.examples[**class as usize] != NO_NODE).count();
         }
-        for constraint in constraints {
-            let size = if constraint.per_host { counted } else { self.distinct_domains(constraint, found) };
-            let (weight, slack) = (self.weight(size), f64::from(constraint.max_skew - 1));
-            for (sum, at) in self.sums.iter_mut().zip(found) {
-                let domain = constraint.domains[*at as usize];
-                if domain != NO_DOMAIN {
-                    *sum += f64::from(constraint.counter.get(domain)) * weight + slack;
-                }
-            }
-        }
-        self.raw.clear();
-        self.raw.extend(self.sums.iter().map(|sum| if sum.is_nan() { -1 } else { (sum + 0.5) as i32 }));
-        let (least, most) = self.raw.iter().fold((u32::MAX, 0), |(least, most), raw| (least.min(raw.cast_unsigned()), most.max(*raw)));
-        let normalised = |raw: i32| WEIGHT * if most == 0 { 100 } else { 100 * (most + least.cast_signed() - raw) / most };
-        // Few values occur, and a table of them saves a division for each node.
-        let table: SmallVec<[i32; 32]> = (least.cast_signed()..=most).take(32.min(found.len())).map(normalised).collect();
-        for (total, raw) in totals.iter_mut().zip(&self.raw) {
-            *total += match table.get(raw.wrapping_sub_unsigned(least) as usize) {
-                _ if *raw < 0 => 0,
-                known => known.copied().unwrap_or_else(|| normalised(*raw)),
+        let mut weigh = |constraint: &Constraint| {
+            let size = if constraint.per_host { counted } else { self.distinct_domains(constraint) };
+            self.weight(size)
+        };
+        let weights: SmallVec<[f64; 2]> = constraints.iter().map(&mut weigh).collect();
+        let raw = |position: u32| {
+            let term = |(constraint, weight): (&Constraint, &f64)| match constraint.domains[position as usize] {
+                NO_DOMAIN => 0.0,
+                domain => f64::from(constraint.counter.get(domain)) * weight + f64::from(constraint.max_skew - 1),
             };
+            (constraints.iter().zip(&weights).map(term).sum::<f64>() + 0.5) as u32
+        };
+        let (mut least, mut most) = (u32::MAX, 0);
+        for example in self.examples.iter_mut().filter(|example| **example != NO_NODE) {
+            *example = raw(*example).min(1 << 24);
+            (least, most) = (least.min(*example), most.max(*example));
         }
+        let normalised = |raw: &u32| if *raw == NO_NODE { 0 } else { WEIGHT * (100 * (most + least - raw)).checked_div(most).unwrap_or(100) as i16 };
+        self.scores.clear();
+        self.scores.extend(self.examples.iter().map(normalised));
+        let scores = &self.scores[..];
+        totals.iter_mut().zip(&self.classes).for_each(|(total, class)| *total += scores[*class as usize]);
+    }
+
+    /// A node's class has a digit for each constraint: its domain, or for one by host its count.
+    fn classify(&mut self, constraints: &[Constraint], found: &[u32]) {
+        self.classes.clear();
+        self.classes.resize(found.len(), 0);
+        let mut count = 1;
+        for constraint in constraints {
+            let base = if constraint.per_host { constraint.counter.highest + 2 } else { constraint.bound as u32 + 1 };
+            let nodes = self.classes.iter_mut().zip(found.iter().map(|position| constraint.domains[*position as usize]));
+            match constraint.per_host {
+                true => nodes.for_each(|(class, domain)| *class = *class * base + u32::from(domain != NO_DOMAIN) + constraint.counter.get(domain)),
+                false => nodes.for_each(|(class, domain)| *class = *class * base + domain.wrapping_add(1)),
+            }
+            count *= u64::from(base);
+            if count > MOST_CLASSES {
+                self.seen.clone_from(&self.classes);
+                self.seen.sort_unstable();
+                self.seen.dedup();
+                self.classes.iter_mut().for_each(|class| *class = self.seen.partition_point(|lower| lower < class) as u32);
+                count = self.seen.len() as u64;
+            }
+        }
+        self.examples.clear();
+        self.examples.resize(count as usize, NO_NODE);
+        let examples = &mut self.examples[..];
+        self.classes.iter().zip(found).for_each(|(class, position)| examples[*class as usize] = *position);
     }
 
     /// Nodes without the label are one domain together.
-    fn distinct_domains(&mut self, constraint: &Constraint, found: &[u32]) -> usize {
+    fn distinct_domains(&mut self, constraint: &Constraint) -> usize {
         self.seen.clear();
-        self.seen.resize(constraint.bound + 1, false);
-        for (at, _) in found.iter().zip(&self.sums).filter(|(_, sum)| !sum.is_nan()) {
-            self.seen[(constraint.domains[*at as usize] as usize).min(constraint.bound)] = true;
-        }
-        self.seen.iter().filter(|seen| **seen).count()
+        self.seen.extend(self.examples.iter().filter(|example| **example != NO_NODE).map(|example| constraint.domains[*example as usize]));
+        self.seen.sort_unstable();
+        self.seen.chunk_by(|a, b| a == b).count()
     }
 
     fn weight(&mut self, size: usize) -> f64 {
