@@ -101,7 +101,8 @@ pub const UNRENDERED: &str = "this is an unrendered Helm template; render it fir
 /// Without the bulky bookkeeping.
 fn trimmed(mut object: Value) -> Value {
     object.discard("metadata.managedFields");
-    tidy(&mut object);
+    // An empty key at the top stays, since a misspelt one means that everything below it was lost.
+    object.as_object_mut().into_iter().flat_map(Map::values_mut).for_each(tidy);
     object
 }
 

@@ -15,6 +15,8 @@ pub struct Live {
     pub pods: Vec<LivePod>,
     /// Pod templates as JSON, each once.
     pub templates: IndexSet<String>,
+    /// How many pods and Jobs have ended, and are left out.
+    pub ended: usize,
     owners: FxHashMap<Key, Key>,
 }
 
@@ -42,6 +44,7 @@ impl Live {
         let has_ended = |condition: &Value| matches!(condition["type"].text(), "Complete" | "Failed") && condition["status"] == "True";
         let is_over = matches!(status["phase"].text(), "Succeeded" | "Failed") || status["conditions"].items().iter().any(has_ended);
         if is_over || object.at("metadata.deletionTimestamp").is_set() {
+            self.ended += 1;
             return true;
         }
         match owner {

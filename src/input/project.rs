@@ -64,7 +64,7 @@ impl Project {
         if project.runs_nothing() {
             let kinds = project.objects.keys().map(|key| key.kind).unique();
             let unknown = project.notes.iter().filter(|note| note.text.starts_with("the kind")).map(|note| &note.text).unique();
-            let held = [(!project.objects.is_empty()).then(|| format!("it has only {}", some_of(kinds, 5)))].into_iter().flatten().chain(unknown.take(3).cloned());
+            let held = [(!project.objects.is_empty()).then(|| format!("it has only {}", some_of(kinds, 5))), (project.live.ended > 0).then(|| "its pods have ended, but rollsim calibrate can learn from them".into())].into_iter().flatten().chain(unknown.take(3).cloned());
             let cause = std::iter::once("nothing in the input runs pods".to_owned()).chain(held).join("; ");
             return Err(InputError::at(project.shelf.sources.get(Origin::default()).name.clone(), cause));
         }

@@ -128,13 +128,13 @@ impl Panel {
 
     /// The series have the same times. Those that are all zero are left out.
     fn stack(&mut self, series: impl IntoIterator<Item = (String, RGBColor, Vec<Point>)>) {
-        let mut floor: Vec<Point> = Vec::new();
+        let (mut top, under) = (Vec::<Point>::new(), self.shapes.len());
         for (name, colour, points) in series.into_iter().filter(|(.., points)| points.iter().any(|(_, value)| *value > 0.0)) {
-            floor.resize(points.len(), (0.0, 0.0));
-            floor.iter_mut().zip(&points).for_each(|(below, (time, _))| below.0 = *time);
-            let below = stepped(&floor, self.x.range.1);
-            floor.iter_mut().zip(&points).for_each(|(below, (_, value))| below.1 += value);
-            self.shapes.push(Shape::Area(stepped(&floor, self.x.range.1).into_iter().chain(below.into_iter().rev()).collect(), colour, 1.0));
+            top.resize(points.len(), (0.0, 0.0));
+            top.iter_mut().zip(&points).for_each(|(top, (time, value))| *top = (*time, top.1 + value));
+            // Each area reaches down to 0 and lies behind the lower ones, so that one of no height leaves no line.
+            let outline = stepped(&top, self.x.range.1).into_iter().chain([(self.x.range.1, 0.0), (0.0, 0.0)]);
+            self.shapes.insert(under, Shape::Area(outline.collect(), colour, 1.0));
             self.key(&name, colour, Glyph::Block);
             self.readouts.push((name, points));
         }

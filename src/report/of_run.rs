@@ -14,7 +14,7 @@ use super::{
 use crate::{
     input::Project,
     model::{Detail, Failure, Figure, Outcome, Scenario, Scope, Time, Workload, WorkloadId, counted, rounded, some_of, with_ids},
-    study::{Change, Diagnosis, Finding, Sample},
+    study::{Change, Diagnosis, Finding, Sample, Spread},
 };
 
 const SPARKLINE: usize = 28;
@@ -84,7 +84,11 @@ fn heading(sample: &Sample) -> (String, String) {
 
 fn verdict(result: &RunResult) -> (Tone, String) {
     let (sample, all) = (&result.sample, result.sample.runs.len());
-    let (failed, downtime) = (sample.spread(Scope::Total, Figure::FailedRequests), sample.spread(Scope::Total, Figure::DowntimeSeconds));
+    // A Job has no Ready pod while it starts, and nobody waits for it to serve.
+    let serving = with_ids(&sample.scenario.workloads).filter(|(_, workload)| !workload.kind.is_batch()).map(|(id, _)| Scope::Workload(id));
+    let downtime = sample.runs.iter().map(|run| serving.clone().map(|scope| run.figures.get(scope, Figure::DowntimeSeconds)).sum());
+    let (failed, downtime) = (sample.spread(Scope::Total, Figure::FailedRequests), Spread::new(downtime, false));
+    let has_finding = |id: &str| result.diagnosis.iter().flat_map(|diagnosis| &diagnosis.findings).any(|finding| finding.id == id);
     let stalls = sample.outcomes().into_iter().filter(|(outcome, ..)| *outcome != Outcome::Complete).collect_vec();
     let stalled: usize = stalls.iter().map(|(_, count, _)| count).sum();
     let in_some = |share: f64| if share < 1.0 { format!(" in {} of {all} runs", (share * all as f64).round()) } else { String::new() };
@@ -93,9 +97,12 @@ fn verdict(result: &RunResult) -> (Tone, String) {
     harms.extend(Some(downtime.share(|seconds| seconds > 0.0)).filter(|share| *share > 0.0).map(|share| format!("there is downtime{}", in_some(share))));
     harms.extend(Some(sample.spread(Scope::Total, Figure::FailedSteps).share(|count| count > 0.0)).filter(|share| *share > 0.0).map(|share| format!("a step fails{}", in_some(share))));
     let ending = match stalls.last() {
-        None if sample.scenario.steps.is_empty() => "Every workload ends whole".into(),
+        None if sample.scenario.workloads.is_empty() && sample.typical(Scope::Total, Figure::MaxPendingSeconds) >= sample.typical(Scope::Total, Figure::EndSeconds) => "Some pods never get a node".into(),
+        None if sample.scenario.steps.is_empty() => "With no steps to take, the pods run".into(),
         None => "It completes".into(),
         Some((Outcome::DeadlineExceeded, ..)) if stalled == all => "It stalls, and passes its progress deadline".into(),
+        Some(_) if stalled == all && sample.typical(Scope::Total, Figure::Aborts) > 0.0 => "The release is aborted, and rolled back".into(),
+        Some(_) if stalled == all && has_finding("awaits-promotion") => "It pauses, and waits for a person".into(),
         Some(_) if stalled == all => "It does not complete".into(),
         Some((.., seed)) => format!("{stalled} of {all} runs stall (seed {seed} does)"),
     };
@@ -103,7 +110,7 @@ fn verdict(result: &RunResult) -> (Tone, String) {
     match (harms.join(" and "), stalled) {
         (harms, 0) if !harms.is_empty() => (Tone::Bad, format!("{ending}, but {harms}")),
         (harms, 1..) => (Tone::Bad, if harms.is_empty() { ending } else { format!("{ending}; {harms}") }),
-        _ if findings.clone().next().is_some() => (Tone::Doubtful, format!("{ending}, with {}", counted(findings.count() as f64, "finding"))),
+        _ if findings.clone().next().is_some() || ending.contains("never") => (Tone::Doubtful, Some(findings.count()).filter(|count| *count > 0).map_or(ending.clone(), |count| format!("{ending}, with {}", counted(count as f64, "finding")))),
         _ if sample.typical(Scope::Total, Figure::Requests) > 0.0 => (Tone::Good, format!("{ending}, and no request fails")),
         _ => (Tone::Good, ending),
     }
@@ -134,7 +141,7 @@ fn facts(sample: &Sample, detail: Option<&Detail>) -> Vec<(&'static str, String,
     if !scenario.workloads.is_empty() {
         let desired = detail.and_then(|detail| chart::totals(scenario, detail, None).first().map(|(_, counts)| format!(" of {}", rounded(counts.desired.into()))));
         let downtime = (worst(Figure::DowntimeSeconds) > 0.0).then(|| format!("; downtime {}", told(Figure::DowntimeSeconds)));
-        facts.push(("available", available, format!("at least {}{}{}", told(Figure::MinAvailable), desired.unwrap_or_default(), downtime.unwrap_or_default())));
+        facts.push(("available", available, format!("as few as {}{}{}", told(Figure::MinAvailable), desired.unwrap_or_default(), downtime.unwrap_or_default())));
     }
     if !scenario.routes.is_empty() {
         let kinds = [Figure::FailedRefused, Figure::FailedReset, Figure::FailedTimeout, Figure::Failed5xx].into_iter().zip(Failure::NAMES).filter(|(figure, _)| spread(*figure).median() > 0.0);
@@ -150,6 +157,8 @@ fn facts(sample: &Sample, detail: Option<&Detail>) -> Vec<(&'static str, String,
     }
     if !scenario.workloads.is_empty() && (!scenario.steps.is_empty() || spread(Figure::RolloutSeconds).median() != 0.0) {
         let time = if spread(Figure::RolloutSeconds).quantile(0.0).is_nan() { format!("not complete after {}", told(Figure::EndSeconds)) } else { format!("complete in {}", told(Figure::RolloutSeconds)) };
+        let is_disturbed = spread(Figure::FirstCompleteSeconds).median() + 1.0 < spread(Figure::RolloutSeconds).median();
+        let time = if is_disturbed { format!("first complete in {}, and last in {}", told(Figure::FirstCompleteSeconds), told(Figure::RolloutSeconds)) } else { time };
         facts.push(("rollout", String::new(), format!("{time}, with at most {} pods", told(Figure::MaxPods))));
     }
     let is_notable = |figure: &Figure| worst(*figure) > if *figure == Figure::MaxPendingSeconds { 5.0 } else { 0.0 };

@@ -14,7 +14,7 @@ use super::{
     text::{label, number, percent, quoted, shown, stored},
 };
 use crate::{
-    model::{Figure, Outcome, Scope, counted, some_of},
+    model::{Figure, Scope, counted, some_of},
     study::{Purpose, Table},
 };
 
@@ -50,7 +50,7 @@ pub fn of_study(table: &Table, is_shard: bool) -> Report<'_> {
     let points = figures_of(table);
     let mut brief = frame(table);
     let shown_figures = if header.purpose == Purpose::Compare {
-        let figures = COMPARED.into_iter().chain([Figure::Aborts, Figure::Restarts, Figure::Cost]).filter(|figure| *figure == Figure::RolloutSeconds || points.iter().any(|point| point.get(*figure)[2] > 0.0) || *figure == Figure::DowntimeSeconds).collect_vec();
+        let figures = COMPARED.into_iter().chain([Figure::Restarts, Figure::Cost]).filter(|figure| *figure == Figure::RolloutSeconds || points.iter().any(|point| point.get(*figure)[2] > 0.0) || *figure == Figure::DowntimeSeconds).collect_vec();
         describe_comparison(table, &figures, &mut brief);
         figures
     } else {
@@ -132,7 +132,8 @@ fn outcome_of(table: &Table, point: usize) -> String {
     let spread = table.spread(point, Figure::Outcome);
     match (spread.typical(Figure::Outcome), table.complete_share(point)) {
         _ if table.invalid.contains_key(&point) => "invalid".into(),
-        (code, share) if share > 0.0 && share < 1.0 || code == Outcome::Complete.code() && share < 1.0 => format!("{} complete", percent(share)),
+        (_, share) if share > 0.0 && share < 1.0 => format!("{} complete", percent(share)),
+        (_, 0.0) if table.spread(point, Figure::Aborts).median() > 0.0 => "rolled back".into(),
         (code, _) => shown(Figure::Outcome, code),
     }
 }
@@ -148,7 +149,7 @@ fn describe_comparison(table: &Table, figures: &[Figure], brief: &mut Brief) {
     let best = |figure: Figure, among: &[usize]| {
         let (sign, moments) = (if figure.higher_is_better() { -1.0 } else { 1.0 }, among.iter().map(|point| (*point, table.spread(*point, figure).moments())));
         let measured = moments.filter(|(point, _)| !table.spread(*point, figure).median().is_nan()).sorted_by(|a, b| (sign * a.1.mean).total_cmp(&(sign * b.1.mean))).collect_vec();
-        measured.iter().filter(|(_, own)| !own.differs_from(measured[0].1)).map(|(point, _)| *point).collect_vec()
+        measured.iter().filter(|(_, own)| !own.differs_in(figure, measured[0].1)).map(|(point, _)| *point).collect_vec()
     };
     let row = |name: String, cell: &dyn Fn(usize) -> String| std::iter::once(name).chain(all.clone().map(cell)).collect_vec();
     let mut rows = vec![row("outcome".into(), &|point| outcome_of(table, point))];

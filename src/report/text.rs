@@ -63,6 +63,8 @@ pub fn label(figure: Figure) -> String {
         Figure::PeakCpuRequests => "peak CPU requests".into(),
         Figure::MaxPendingSeconds => "longest pending".into(),
         Figure::NewVersionRequests => "requests to the new version".into(),
+        Figure::OomKills => "OOM kills".into(),
+        Figure::Sigkills => "SIGKILLs".into(),
         Figure::MaxNodes => "peak nodes".into(),
         _ => figure.name().trim_end_matches("_seconds").trim_end_matches("_ms").replace('_', " "),
     }

@@ -279,7 +279,8 @@ impl<'a> World<'a> {
         self.contention.process_changed(cx, id);
         if started {
             let process = &cx.cluster.processes[id][index];
-            if cx.template(id).restart != RestartPolicy::Always && process.exit == Exit::Completed && !process.ends.is_never() {
+            let recurs = || cx.cluster.workload_of(id).is_some_and(|workload| cx.scenario.workloads[workload].kind == Kind::CronJob);
+            if cx.template(id).restart != RestartPolicy::Always && !recurs() && process.exit == Exit::Completed && !process.ends.is_never() {
                 // Work that takes long is not a stall.
                 cx.recorder.note_progress(process.ends);
             }

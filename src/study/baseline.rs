@@ -43,7 +43,7 @@ impl Baseline {
                 (figure.name(), Moments { count: stored["count"].as_f64()?, mean: stored["mean"].as_f64()?, deviation: stored["deviation"].as_f64()? }, spread.moments())
             };
             let is_regression = figure.is_judged() && (after.mean < before.mean) == figure.higher_is_better();
-            (after.count > 0.0 && before.differs_from(after)).then_some(Change { figure: name, before: before.mean, after: after.mean, is_regression })
+            (after.count > 0.0 && before.differs_in(figure, after)).then_some(Change { figure: name, before: before.mean, after: after.mean, is_regression })
         };
         Figure::VARIANTS.iter().filter_map(change).collect()
     }

@@ -20,10 +20,10 @@ pub struct Sample {
     pub runs: Vec<Run>,
 }
 
-/// The available pods over time, from p5 to p95.
+/// The available pods over time: p5, the median and p95.
 pub struct Band {
     pub seeds: usize,
-    pub points: Vec<(Time, f64, f64)>,
+    pub points: Vec<(Time, [f64; 3])>,
 }
 
 impl Sample {
@@ -91,7 +91,7 @@ impl Sample {
         let series = Runner(&()).each(&self.scenario, &seeds, Keep::Detail, available)?;
         let point = |(index, moment): (usize, &Time)| {
             let spread = Spread::new(series.iter().map(|counts| counts[index]), true);
-            (*moment, spread.quantile(0.05), spread.quantile(0.95))
+            (*moment, [0.05, 0.5, 0.95].map(|share| spread.quantile(share)))
         };
         Ok(Some(Band { seeds: seeds.len(), points: moments.iter().enumerate().map(point).collect() }))
     }

@@ -70,8 +70,13 @@ impl Moments {
         Self { count, mean: share, deviation: (share * (1.0 - share)).sqrt() }
     }
 
+    /// Latencies come from histograms, whose last digit means little.
+    pub fn differs_in(self, figure: Figure, other: Self) -> bool {
+        self.differs_from(other) && (!figure.name().ends_with("_ms") || (self.mean - other.mean).abs() > 0.01 * self.mean)
+    }
+
     /// Welch's test, with Student's wider bound for few runs. A single run borrows the other side's deviation.
-    pub fn differs_from(self, other: Self) -> bool {
+    fn differs_from(self, other: Self) -> bool {
         let variance = |own: Self, other: Self| (if own.count > 1.0 { own.deviation } else { other.deviation }).powi(2) / own.count;
         let freedom = [self.count, other.count].into_iter().filter(|count| *count > 1.0).fold(f64::INFINITY, f64::min) - 1.0;
         let bound = BEYOND_CHANCE * (1.0 + 3.0 / freedom + 8.0 / freedom.powi(2));

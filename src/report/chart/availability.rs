@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use plotters::style::RGBColor;
 
-use super::{Axis, BLUE, Canvas, Chart, GREEN, GREY, Glyph, INK, ORANGE, PALE_GREEN, PALE_GREY, PINK, PURPLE, Panel, RED, Shape, YELLOW, stepped, thinned};
+use super::{Axis, BLUE, Canvas, Chart, GREEN, Glyph, INK, ORANGE, PALE_GREEN, PALE_GREY, PINK, PURPLE, Panel, RED, Shape, YELLOW, stepped, thinned};
 use crate::model::{Activity, Counts, Detail, PodRecord, Scenario, Time, WorkloadId};
 
 const MOST_WORKLOADS: usize = 3;
@@ -49,8 +49,20 @@ pub(super) fn chart(canvas: &Canvas) -> Option<Chart> {
     let (several, title) = (canvas.scenario.workloads.len() > 1, |id: &WorkloadId| canvas.scenario.workloads[*id].title.clone());
     let whole = if several { "all workloads".into() } else { canvas.notable.first().map_or("pods".into(), title) };
     let mut panels = vec![panel(canvas, canvas.panel(whole, 260), canvas.notable.first().copied().filter(|_| !several), true)];
+    panels.extend(band(canvas));
     panels.extend(canvas.notable.iter().filter(|_| several).take(MOST_WORKLOADS).map(|id| panel(canvas, canvas.panel(title(id), 110), Some(*id), false)));
     canvas.chart("availability", "Availability", panels)
+}
+
+fn band(canvas: &Canvas) -> Option<Panel> {
+    let band = canvas.sample.band(canvas.end).ok()??;
+    let mut panel = canvas.panel(format!("available over {} seeds", band.seeds), 90);
+    let series = |at: usize| stepped(&band.points.iter().map(|(time, counts)| (time.as_seconds(), counts[at])).collect_vec(), canvas.end.as_seconds());
+    panel.shapes.push(Shape::Area(series(2).into_iter().chain(series(0).into_iter().rev()).collect(), PALE_GREEN, 1.0));
+    panel.shapes.push(Shape::Line(series(1), INK, Glyph::Solid));
+    panel.key("p5 to p95", PALE_GREEN, Glyph::Block);
+    panel.key("median", INK, Glyph::Solid);
+    band.points.iter().any(|(_, [low, _, high])| low < high).then(|| panel.fitted(Axis::count))
 }
 
 fn panel(canvas: &Canvas, mut panel: Panel, only: Option<WorkloadId>, is_main: bool) -> Panel {
@@ -74,11 +86,6 @@ fn panel(canvas: &Canvas, mut panel: Panel, only: Option<WorkloadId>, is_main: b
         let name = if layer == 0 && !is_rolled { "available" } else { name };
         (name.to_string(), *colour, states.iter().map(|(time, counts)| (time.as_seconds(), counts[layer].into())).collect())
     }));
-    if let Some(band) = is_main.then(|| canvas.sample.band(canvas.end).ok()).flatten().flatten().filter(|band| band.points.iter().any(|(_, low, high)| low < high)) {
-        let edge = |pick: fn(&(Time, f64, f64)) -> f64| stepped(&band.points.iter().map(|point| (point.0.as_seconds(), pick(point))).collect_vec(), canvas.end.as_seconds());
-        panel.shapes.push(Shape::Area(edge(|point| point.2).into_iter().chain(edge(|point| point.1).into_iter().rev()).collect(), INK, 0.25));
-        panel.key(&format!("available in {} seeds, p5 to p95", band.seeds), GREY, Glyph::Block);
-    }
     let desired = thinned(&totals(scenario, canvas.detail, only), canvas.end, |counts| counts.desired.into());
     if !desired.is_empty() {
         panel.step_line("desired", desired.iter().map(|(time, counts)| (time.as_seconds(), counts.desired.into())).collect(), INK, Glyph::Solid);

@@ -25,7 +25,11 @@ impl Axis {
     pub fn time(end: f64) -> Self {
         const STEPS: [f64; 16] = [1.0, 2.0, 5.0, 10.0, 15.0, 30.0, 60.0, 120.0, 300.0, 600.0, 900.0, 1_800.0, 3_600.0, 7_200.0, 14_400.0, 43_200.0];
         let step = STEPS.into_iter().find(|step| end / step <= 12.0).unwrap_or_else(|| round_step((end / 86_400.0 / 12.0).max(1.0)) * 86_400.0);
-        let show = |at: f64| if step >= 60.0 && at == 60.0 { "1m".into() } else { Time::from_seconds(at).to_string() };
+        let show = |at: f64| match at {
+            60.0 if end >= 120.0 => "1m".into(),
+            60.0..120.0 if end >= 120.0 => format!("1m{}s", at - 60.0),
+            _ => Time::from_seconds(at).to_string(),
+        };
         Self { has_grid: false, ..Self::ticked(end, if end < 4.0 { round_step(end / 10.0) } else { step }, show) }
     }
 
@@ -37,7 +41,7 @@ impl Axis {
 
     pub fn count(most: f64) -> Self {
         let end = (most * 1.15).max(most + 0.6);
-        Self::ticked(end, round_step(end / 7.0).max(1.0), rounded)
+        Self::ticked(end, round_step(end / 6.0).max(1.0), rounded)
     }
 
     /// The names stand at 0, 1, 2 and so on. Of more than `most`, only some are shown.

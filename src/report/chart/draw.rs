@@ -13,13 +13,15 @@ use super::{Chart, GREY, Glyph, INK, Panel, Point, Shape};
 use crate::report::text::{printable, shortened};
 
 const WIDTH: f64 = 1_100.0;
-const LEFT: f64 = 150.0;
+const LEFT: f64 = 130.0;
 const RIGHT: f64 = 24.0;
 const TITLE_HEIGHT: f64 = 36.0;
 const LINE_HEIGHT: f64 = 19.0;
 const TEXT: f64 = 15.0;
 /// The width of an average letter at that size, with a little to spare.
 const LETTER: f64 = 7.2;
+/// Digits and made-up names are wider.
+const WIDE_LETTER: f64 = 8.1;
 const PNG_SCALE: f64 = 1.5;
 const GRID: RGBColor = RGBColor(232, 236, 240);
 /// Where a time axis starts and ends, as shares of a chart's width.
@@ -41,7 +43,7 @@ struct Frame {
 
 impl Frame {
     fn new(panel: &Panel, (left, top): Point, width: f64, is_timed: bool) -> Self {
-        let margin = if is_timed { LEFT } else { panel.y.ticks.iter().map(|(_, name)| width_of(name)).fold(36.0, f64::max).min(LEFT) + 22.0 };
+        let margin = if is_timed { LEFT } else { panel.y.ticks.iter().map(|(_, name)| width_of(name) * WIDE_LETTER / LETTER).fold(36.0, f64::max).min(LEFT) + 18.0 };
         let (start, end) = (left + margin, left + width - RIGHT);
         let mut at = (start + if panel.title.is_empty() { 0.0 } else { width_of(&panel.title) * 1.12 + 18.0 }, top + 10.0);
         let place = |(name, ..): &(String, _, _)| {
@@ -118,7 +120,7 @@ impl<B: DrawingBackend> Pen<B> {
     }
 
     fn text(&self, at: Point, text: &str, style: TextStyle) -> Drawn<B> {
-        if text.is_empty() { Ok(()) } else { self.area.draw(&Text::new(printable(text).into_owned(), self.pixel(at), style)) }
+        if text.is_empty() { Ok(()) } else { self.area.draw(&Text::new(printable(text).into_owned(), self.pixel((at.0, at.1 + 1.5)), style)) }
     }
 
     fn label(&self, at: Point, text: &str, side: HPos) -> Drawn<B> {
@@ -162,7 +164,7 @@ impl<B: DrawingBackend> Pen<B> {
         }
         for (value, name) in &panel.y.ticks {
             let y = place(&(0.0, *value)).1;
-            self.label((left - 7.0, y), &shortened(name, ((left - frame.left - 8.0) / LETTER) as usize), HPos::Right)?;
+            self.label((left - 7.0, y), &shortened(name, ((left - frame.left - 8.0) / WIDE_LETTER) as usize), HPos::Right)?;
             if panel.y.has_grid {
                 self.line([(left, y), (right, y)], GRID, 1)?;
             }

@@ -50,6 +50,11 @@ pub(super) fn chart(canvas: &Canvas) -> Option<Chart> {
         panel.key(&mark.to_string(), colour, glyph);
         panel.shapes.push(Shape::Marker(at, colour, glyph));
     }
-    panel.y = Axis::names(&pods.iter().map(|pod| &pod.name).collect_vec(), if pods.len() <= NAMED_LANES { NAMED_LANES } else { 30 }).downwards();
+    panel.y = Axis::names(&pods.iter().map(|pod| without_hash(canvas, pod)).collect_vec(), if pods.len() <= NAMED_LANES { NAMED_LANES } else { 30 }).downwards();
     canvas.chart("pods", "Pods", Vec::from_iter((!pods.is_empty()).then_some(panel)))
+}
+
+/// The colour tells the revision, and the room is better spent on the rest of the name.
+fn without_hash(canvas: &Canvas, pod: &PodRecord) -> String {
+    pod.name.replace(&format!("-{}-", canvas.scenario.templates[pod.template].hash), "-")
 }

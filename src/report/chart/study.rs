@@ -27,7 +27,7 @@ pub fn of_study(table: &Table, points: &[PointFigures], figures: &[Figure]) -> V
     let (header, name) = (&table.header, shortened(&table.header.name, 40));
     let chart = |file, title: String, columns, panels| vec![Chart { name: file, title, end: None, columns, panels }];
     match (header.purpose, &header.columns[..]) {
-        (Purpose::Compare, _) => chart("compare", format!("{name}: medians, with p5 to p95"), 3, figures.iter().map(|figure| bars(table, points, *figure)).collect()),
+        (Purpose::Compare, _) => chart("compare", format!("{name}: medians, with p5 to p95"), 3, figures.iter().take(9).map(|figure| bars(table, points, *figure)).collect()),
         (_, []) => Vec::new(),
         (_, [varied]) => chart("sweep", format!("{name} by {varied}: medians, with p5 to p95"), 2, figures.iter().map(|figure| line(table, points, *figure)).collect()),
         (_, [across, up, rest @ ..]) => {
@@ -45,7 +45,7 @@ fn bars(table: &Table, points: &[PointFigures], figure: Figure) -> Panel {
     let names = (0..points.len()).map(|point| table.label(point)).collect_vec();
     let mut panel = Panel { title: label(figure), height: 28 * points.len().min(30) as i32, x, y: Axis::names(&names, 30).downwards(), ..Panel::default() };
     for (index, [median, low, high]) in points.iter().map(|point| point.get(figure)).enumerate() {
-        let (lane, text) = (index as f64, if table.invalid.contains_key(&index) { "invalid".into() } else { shown(figure, median) });
+        let (lane, text) = (index as f64, if table.invalid.contains_key(&index) { "invalid".into() } else if median.is_nan() && points[index].get(Figure::Aborts)[0] > 0.0 { "rolled back".into() } else { shown(figure, median) });
         if median > 0.0 {
             panel.shapes.push(Shape::Bar([(0.0, lane - 0.34), (median, lane + 0.34)], SERIES[index % SERIES.len()]));
         }

@@ -21,6 +21,7 @@ const DELETION_TAINT: &str = "ToBeDeletedByClusterAutoscaler";
 pub struct ClusterAutoscaler {
     enabled: bool,
     booting: BTreeSet<NodeId>,
+    ever_booted: BTreeSet<NodeId>,
     unneeded_since: BTreeMap<NodeId, Time>,
     draining: Option<(NodeId, Time)>,
     last_scale_up: Time,
@@ -43,7 +44,7 @@ fn shares(part: Resources, whole: Resources) -> [f64; 2] {
 impl ClusterAutoscaler {
     pub fn new(scenario: &Scenario) -> Self {
         let enabled = scenario.pools.iter().any(|pool| pool.autoscale.is_some());
-        Self { enabled, booting: BTreeSet::new(), unneeded_since: BTreeMap::new(), draining: None, last_scale_up: Time::ZERO - COOL_DOWN, next_scan: Time::NEVER }
+        Self { enabled, booting: BTreeSet::new(), ever_booted: BTreeSet::new(), unneeded_since: BTreeMap::new(), draining: None, last_scale_up: Time::ZERO - COOL_DOWN, next_scan: Time::NEVER }
     }
 
     pub fn is_busy(&self) -> bool {
@@ -65,7 +66,10 @@ impl ClusterAutoscaler {
     pub fn booted(&mut self, cx: &mut Context, node: NodeId) {
         self.booting.remove(&node);
         cx.cluster.add_node(node);
-        cx.recorder.note_progress(cx.now);
+        // Nodes that come and go for ever must not keep a run going.
+        if self.ever_booted.insert(node) {
+            cx.recorder.note_progress(cx.now);
+        }
         cx.event(Reason::NodeReady, Subject::Node(node), |_| "Node status is now: NodeReady");
     }
 

@@ -92,6 +92,16 @@ impl Counter {
         self.pages.get(domain as usize / PAGE).map_or(0, |start| self.counts[*start as usize + domain as usize % PAGE])
     }
 
+    /// Writes the counts from the domain `first` on over zeros.
+    #[inline(always)]
+    pub(super) fn read(&self, first: usize, counts: &mut [u32]) {
+        let pages = self.pages.iter().enumerate().take((first + counts.len()).div_ceil(PAGE)).skip(first / PAGE);
+        for (page, start) in pages.filter(|(_, start)| **start > 0) {
+            let (from, to) = (first.max(page * PAGE), (first + counts.len()).min((page + 1) * PAGE));
+            counts[from - first..to - first].copy_from_slice(&self.counts[*start as usize + from % PAGE..][..to - from]);
+        }
+    }
+
     pub(super) fn add(&mut self, domain: u32, change: i32, needs_minimum: bool) {
         if domain == NO_DOMAIN {
             return;

@@ -30,21 +30,21 @@ enum Update {
     CanaryWeight(u32),
 }
 
-/// The last sync of each kind of proxy, which may still be to come.
+/// The last sync of each kind of proxy, which may still be to come, and how long it takes to land.
 #[derive(Default)]
-pub(super) struct Pacing([Option<Time>; 3]);
+pub(super) struct Pacing([Option<(Time, Time)>; 3]);
 
 impl Pacing {
     /// An idle proxy syncs at once, with the one change that woke it. The next changes wait out its period.
-    fn sync_for_a_change(&mut self, cx: &mut Context, via: Via) -> Time {
+    fn sync_for_a_change(&mut self, cx: &mut Context, via: Via) -> (Time, Time) {
         let (now, period) = (cx.now + SLICE_LATENCY, via.sync_period());
         let sync = match self.0[via as usize] {
-            Some(last) if last > now => last,
-            Some(last) if last + period > now => last + period,
+            Some(pending) if pending.0 > now => return pending,
+            Some((last, _)) if last + period > now => last + period,
             _ if cx.noise.random_bool(BUSY_ELSEWHERE) => now + cx.within(period),
             _ => now,
         };
-        *self.0[via as usize].insert(sync)
+        *self.0[via as usize].insert((sync, via.latency(false).time(&mut cx.noise)))
     }
 }
 
@@ -84,7 +84,11 @@ impl Endpoints {
             let Some(pacing) = pacing.as_mut() else { return cx.now };
             *landings[usize::from(adding)].get_or_insert_with(|| match if adding { &route.add_delay } else { &route.remove_delay } {
                 Some(given) => cx.now + given.time(&mut cx.noise),
-                None => *sync.get_or_insert_with(|| pacing.sync_for_a_change(cx, route.via)) + route.via.latency(adding).time(&mut cx.noise),
+                None => {
+                    let (start, latency) = *sync.get_or_insert_with(|| pacing.sync_for_a_change(cx, route.via));
+                    // A proxy swaps its whole table at once. A cloud balancer adds and removes each target by itself.
+                    start + if route.via == Via::AwsAlb { route.via.latency(adding).time(&mut cx.noise) } else { latency }
+                }
             })
         };
         let changes: Vec<_> = pods.iter().map(|id| (*id, list_for(cx, route, *id), self.announced.get(id).copied().unwrap_or_default())).collect();

@@ -52,6 +52,7 @@ fn works(found: &Match, before: &Score, after: &Score) -> bool {
 }
 
 fn costs(before: &Score, after: &Score) -> Vec<String> {
+    let was_stuck = before.stuck > after.stuck;
     let cost = |((figure, before), after): ((Figure, f64), f64)| {
         let show = |value: f64| match figure {
             Figure::RolloutSeconds | Figure::DowntimeSeconds => Time::from_seconds(value).to_string(),
@@ -61,6 +62,8 @@ fn costs(before: &Score, after: &Score) -> Vec<String> {
         let is_worse = if figure.higher_is_better() { after < before } else { after > before * 1.1 + if figure == Figure::RolloutSeconds { 1.0 } else { 0.0 } };
         match figure {
             Figure::RolloutSeconds if after.is_nan() && !before.is_nan() => Some("the rollout stops short".into()),
+            // Any rollout takes more than one that stalls.
+            Figure::MaxPods | Figure::PeakCpuRequests | Figure::PeakMemoryRequests if was_stuck => None,
             _ => is_worse.then(|| format!("{figure} {} -> {}", show(before), show(after))),
         }
     };

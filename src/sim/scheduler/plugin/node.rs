@@ -64,7 +64,7 @@ mod tests {
         for row in scheduler_cases("taint_score") {
             let (taints, mut totals) = (row.ints("untolerated"), vec![0; row.list("untolerated").len()]);
             super::score_leanings(taints.iter().map(|taints| [0, *taints as i32]), &mut totals);
-            assert_eq!(totals.iter().map(|total| i64::from(total / super::TAINT_WEIGHT)).collect::<Vec<_>>(), row.ints("expected"), "{row}");
+            assert_eq!(totals.iter().map(|total| i64::from(i32::from(*total) / super::TAINT_WEIGHT)).collect::<Vec<_>>(), row.ints("expected"), "{row}");
         }
     }
 }

@@ -26,9 +26,34 @@ struct Constraint<'c> {
     /// More than the largest domain.
     bound: usize,
     max_skew: u32,
+    /// Each node is then its own domain, numbered by its position.
     per_host: bool,
 }
 
+impl Constraint<'_> {
+    /// Most often the positions follow one another, and whole slices can be read.
+    #[inline(always)]
+    fn add_digits(&self, base: u32, positions: &[u32], classes: &mut [u32]) {
+        let (first, length) = (positions[0] as usize, positions.len());
+        let (mut gathered, mut counts) = ([0; BLOCK], [0; BLOCK]);
+        let in_a_row = positions[length - 1] as usize == first + length - 1;
+        if !in_a_row {
+            gathered.iter_mut().zip(positions).for_each(|(domain, position)| *domain = self.domains[*position as usize]);
+        }
+        let domains = if in_a_row { &self.domains[first..first + length] } else { &gathered[..length] };
+        if !self.per_host {
+            return classes.iter_mut().zip(domains).for_each(|(class, domain)| *class = *class * base + domain.wrapping_add(1));
+        }
+        if in_a_row {
+            self.counter.read(first, &mut counts[..length]);
+        } else {
+            counts.iter_mut().zip(domains).for_each(|(count, domain)| *count = self.counter.get(*domain));
+        }
+        classes.iter_mut().zip(domains).zip(counts).for_each(|((class, domain), count)| *class = *class * base + u32::from(*domain != NO_DOMAIN) + count);
+    }
+}
+
+const BLOCK: usize = 64;
 const NO_NODE: u32 = u32::MAX;
 /// With more possible classes than this, they are numbered afresh.
 const MOST_CLASSES: u64 = 1_024;
@@ -96,10 +121,8 @@ impl Scratch {
         let mut count = 1;
         for constraint in constraints {
             let base = if constraint.per_host { constraint.counter.highest + 2 } else { constraint.bound as u32 + 1 };
-            let nodes = self.classes.iter_mut().zip(found.iter().map(|position| constraint.domains[*position as usize]));
-            match constraint.per_host {
-                true => nodes.for_each(|(class, domain)| *class = *class * base + u32::from(domain != NO_DOMAIN) + constraint.counter.get(domain)),
-                false => nodes.for_each(|(class, domain)| *class = *class * base + domain.wrapping_add(1)),
+            for (classes, positions) in self.classes.chunks_mut(BLOCK).zip(found.chunks(BLOCK)) {
+                constraint.add_digits(base, positions, classes);
             }
             count *= u64::from(base);
             if count > MOST_CLASSES {

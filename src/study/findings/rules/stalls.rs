@@ -14,7 +14,7 @@ const WAITING: &str = "pod-seconds of waiting";
 const FEWER_PODS: &[Cause] = &[Cause::NoEndpoints, Cause::Overloaded, Cause::NeverReady];
 
 const fn waiting(id: &'static str, title: &'static str, causes: &'static [Cause], explain: fn(&Case) -> Account) -> Rule {
-    Rule { harm: long_wait, stalls: true, is_grave: true, explains: FEWER_PODS, ..Rule::new(id, title, causes, WAITING, explain) }
+    Rule { harm: long_wait, stalls: true, explains: FEWER_PODS, ..Rule::new(id, title, causes, WAITING, explain) }
 }
 
 const fn blocked(id: &'static str, title: &'static str, causes: &'static [Cause], unit: &'static str, explain: fn(&Case) -> Account) -> Rule {
@@ -22,7 +22,7 @@ const fn blocked(id: &'static str, title: &'static str, causes: &'static [Cause]
 }
 
 pub const RULES: &[Rule] = &[
-    waiting("stalled-by-quota", "The quota leaves no room for new pods", &[Cause::QuotaExceeded], quota),
+    Rule { is_grave: true, ..waiting("stalled-by-quota", "The quota leaves no room for new pods", &[Cause::QuotaExceeded], quota) },
     waiting("refused-by-admission", "The namespace refuses the pods", &[Cause::AdmissionRefused], refused),
     waiting("stalled-by-volume", "An old pod holds the volume that the new one needs", &[Cause::VolumeHeld], volume),
     waiting("stalled-by-anti-affinity", "Anti-affinity leaves no node for new pods", &[Cause::AntiAffinity], unplaced),
@@ -103,7 +103,11 @@ fn unplaced(case: &Case) -> Account {
         Some(Cause::NoRoom) => {
             let others = template.extended.iter().map(|(name, amount)| format!(", {amount} {name}")).join("");
             let size = if case.title == "arrivals" { "its requests".into() } else { format!("{} CPU, {} memory{others}", cpu_text(template.requests.cpu), memory_text(template.requests.memory)) };
-            (case.in_container_at(template.main, "resources.requests"), format!("a pod needs {size}, which none of {nodes} has free"))
+            let lack = match case.scenario.pools.iter().find_map(|pool| pool.autoscale.as_ref()) {
+                Some(scaling) => format!("and waits up to {} for a new node, or for good once the pool is at its maximum", scaling.boot.high_time()),
+                None => format!("which none of {nodes} has free"),
+            };
+            (case.in_container_at(template.main, "resources.requests"), format!("a pod needs {size}, {lack}"))
         }
         Some(Cause::SpreadUnsatisfied) => (case.in_pod("topologySpreadConstraints"), "the domain with the fewest pods cannot take one, and the others may not get ahead".into()),
         Some(Cause::NoAffinePod) => (case.in_pod("affinity.podAffinity"), "no node that could take it runs the pods that its affinity asks for".into()),
