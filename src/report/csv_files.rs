@@ -145,12 +145,12 @@ pub fn of_detail<'a>(scenario: &'a Scenario, detail: &'a Detail) -> Vec<File<'a>
         })
     });
     let kinds = Failure::NAMES.map(|kind| format!("failed_{kind}"));
-    let traffic_columns = columns("time,service,requests,failed,p50_ms,p99_ms,new_version").map(String::from).chain(kinds);
+    let traffic_columns = columns("time,service,requests,failed,p50_ms,p99_ms,old_version,new_version").map(String::from).chain(kinds);
     let traffic = Sheet::file("traffic.csv", traffic_columns, |sheet| {
         detail.traffic.iter().try_for_each(|row| {
             let latencies = [row.p50_ms, row.p99_ms].map(|latency| stored(Figure::P50Ms, latency));
             sheet.cells([row.time])?.cells([scenario.served[row.served].as_str()])?.cells([row.requests, row.failed.iter().sum()])?;
-            sheet.cells(latencies)?.cells([row.new_version])?.cells(row.failed)?.row(&[])
+            sheet.cells(latencies)?.cells([row.old_version, row.new_version])?.cells(row.failed)?.row(&[])
         })
     });
     vec![timeline, pods, events, nodes, traffic]

@@ -26,7 +26,6 @@ struct Constraint<'c> {
     /// More than the largest domain.
     bound: usize,
     max_skew: u32,
-    /// Each node is then its own domain, numbered by its position.
     per_host: bool,
 }
 
@@ -44,8 +43,9 @@ impl Constraint<'_> {
         if !self.per_host {
             return classes.iter_mut().zip(domains).for_each(|(class, domain)| *class = *class * base + domain.wrapping_add(1));
         }
-        if in_a_row {
-            self.counter.read(first, &mut counts[..length]);
+        let strays = domains.iter().zip(0..).fold(0, |strays, (domain, step)| strays | domain ^ domains[0].wrapping_add(step));
+        if strays == 0 {
+            self.counter.read(domains[0] as usize, &mut counts[..length]);
         } else {
             counts.iter_mut().zip(domains).for_each(|(count, domain)| *count = self.counter.get(*domain));
         }
