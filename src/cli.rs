@@ -85,8 +85,11 @@ type Ending = Result<Status, Failure>;
 pub fn main() -> ExitCode {
     let (cli, console) = (Cli::parse(), Console::new());
     // The main thread works too, so one job starts no thread.
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(cli.jobs.unwrap_or(0).into()).use_current_thread().build_global();
-    let ending = pool.map_err(|error| InputError::new(format!("cannot start the threads: {error}; try a lower --jobs")).into()).and_then(|()| dispatch(cli.command, &console));
+    let pool =
+        rayon::ThreadPoolBuilder::new().num_threads(cli.jobs.unwrap_or(0).into()).use_current_thread().build_global();
+    let ending = pool
+        .map_err(|error| InputError::new(format!("cannot start the threads: {error}; try a lower --jobs")).into())
+        .and_then(|()| dispatch(cli.command, &console));
     let status = ending.unwrap_or_else(|failure| {
         console.complain("error", &failure.to_string());
         if matches!(failure, Failure::Study(study::Error::Interrupted)) { Status::Interrupted } else { Status::Refused }

@@ -80,7 +80,14 @@ impl Results<'_> {
     /// Writes the files of `rollsim run --no-findings` into `folder`, with or without the charts and the report.
     pub fn write(mut self, folder: impl AsRef<Path>, with_charts: bool) -> io::Result<()> {
         let detail = Some(self.sample.take_detail().map_err(io::Error::other)?);
-        let result = RunResult { project: self.project, sample: self.sample, detail, diagnosis: None, changes: None, inputs: "INPUT".into() };
+        let result = RunResult {
+            project: self.project,
+            sample: self.sample,
+            detail,
+            diagnosis: None,
+            changes: None,
+            inputs: "INPUT".into(),
+        };
         report::of_run(&result).write(folder.as_ref(), with_charts, &self.project.paths()).map(drop)
     }
 }

@@ -67,7 +67,10 @@ impl<'a> Report<'a> {
         if let Some(charts) = self.charts.filter(|_| with_charts) {
             let charts = charts();
             let pictures = charts.par_iter().map(Chart::svg).collect::<io::Result<Vec<_>>>()?;
-            files.insert(0, File::text("report.html", page::render(&self.brief, &charts, &pictures, self.log.map(|log| log()))?));
+            files.insert(
+                0,
+                File::text("report.html", page::render(&self.brief, &charts, &pictures, self.log.map(|log| log()))?),
+            );
             for (chart, svg) in charts.into_iter().zip(pictures) {
                 files.push(File::text(format!("{}.svg", chart.name), svg));
                 files.push(File::new(format!("{}.png", chart.name), move |path| chart.save_png(path)));

@@ -16,9 +16,13 @@ fn merged(mut base: Value, patch: Value) -> Value {
 
 fn scenario(nodes: u32, keys: Value) -> Value {
     let pool = json!({"name": "node", "count": nodes, "cpu": 32, "memory": "128Gi", "zones": ["a", "b", "c"]});
-    let app = json!({"image": "*", "startup": {"median": "5s", "p99": "15s"}, "shutdown": "1s", "memory": {"base": "64Mi"}});
+    let app =
+        json!({"image": "*", "startup": {"median": "5s", "p99": "15s"}, "shutdown": "1s", "memory": {"base": "64Mi"}});
     let cluster = json!({"nodes": [pool], "rateLimits": nodes < 100});
-    merged(json!({"apiVersion": "rollsim/v1", "kind": "Scenario", "cluster": cluster, "apps": [app], "steps": [{"at": 10, "run": "kubectl rollout restart deployment"}]}), keys)
+    merged(
+        json!({"apiVersion": "rollsim/v1", "kind": "Scenario", "cluster": cluster, "apps": [app], "steps": [{"at": 10, "run": "kubectl rollout restart deployment"}]}),
+        keys,
+    )
 }
 
 /// `pod` is merged into the pod's spec.
@@ -26,7 +30,8 @@ fn deployment(name: &str, replicas: u32, resources: Value, pod: Value) -> Value 
     let probe = json!({"httpGet": {"path": "/", "port": 80}, "periodSeconds": 2});
     let resources = merged(json!({"requests": {"cpu": "250m", "memory": "256Mi"}}), resources);
     let container = json!({"name": "app", "image": name, "resources": resources, "readinessProbe": probe});
-    let template = json!({"metadata": {"labels": {"app": name}}, "spec": merged(json!({"containers": [container]}), pod)});
+    let template =
+        json!({"metadata": {"labels": {"app": name}}, "spec": merged(json!({"containers": [container]}), pod)});
     json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": {"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": template}})
 }
 
@@ -42,19 +47,28 @@ fn service(name: &str) -> Value {
 fn fleet(keys: Value, pod: impl Fn(Value) -> Value) -> Vec<Value> {
     let member = |index: u32| {
         let name = format!("app-{index}");
-        deployment(&name, 150, json!({"requests": {"cpu": format!("{}00m", 1 + index % 8)}}), pod(json!({"matchLabels": {"app": name}})))
+        deployment(
+            &name,
+            150,
+            json!({"requests": {"cpu": format!("{}00m", 1 + index % 8)}}),
+            pod(json!({"matchLabels": {"app": name}})),
+        )
     };
     (0..1_000).map(member).chain([scenario(5_000, keys)]).collect()
 }
 
 fn under_load(rate: u32, app: Value, resources: Value) -> Vec<Value> {
-    let app = merged(json!({"image": "web", "startup": "5s", "threads": 2, "workers": 64, "request": {"cpu": {"median": "2ms", "p99": "6ms"}, "wait": "20ms"}}), app);
+    let app = merged(
+        json!({"image": "web", "startup": "5s", "threads": 2, "workers": 64, "request": {"cpu": {"median": "2ms", "p99": "6ms"}, "wait": "20ms"}}),
+        app,
+    );
     let keys = json!({"duration": queue_model::SECONDS, "apps": [app], "traffic": [{"service": "web", "rate": rate, "timeout": "5s"}]});
     vec![scenario(5, keys), deployment("web", queue_model::SERVERS as u32, resources, json!({})), service("web")]
 }
 
 fn arrivals() -> String {
-    let (mut rng, shapes) = (rand_chacha::ChaCha8Rng::seed_from_u64(1), [(1, 2), (2, 4), (4, 8), (4, 32), (8, 16), (16, 64)]);
+    let (mut rng, shapes) =
+        (rand_chacha::ChaCha8Rng::seed_from_u64(1), [(1, 2), (2, 4), (4, 8), (4, 32), (8, 16), (16, 64)]);
     let row = |index: u32| {
         let (cpu, memory) = shapes[rng.random_range(0..shapes.len())];
         format!("pod-{index},{},{cpu},{memory}Gi,{}\n", index / 50, rng.random_range(60..600))
@@ -64,13 +78,26 @@ fn arrivals() -> String {
 
 /// Each with its number of seeds.
 fn cases() -> Vec<(&'static str, u64, Vec<Value>)> {
-    let batch = |share: u32| vec![scenario(5_000, json!({"duration": 4_000, "arrivals": "pods.csv", "steps": [], "cluster": {"scheduler": {"percentageOfNodesToScore": share}}}))];
+    let batch = |share: u32| {
+        vec![scenario(
+            5_000,
+            json!({"duration": 4_000, "arrivals": "pods.csv", "steps": [], "cluster": {"scheduler": {"percentageOfNodesToScore": share}}}),
+        )]
+    };
     let apart = |selector| json!({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [{"topologyKey": "kubernetes.io/hostname", "labelSelector": selector}]}}});
     let spread = |selector| json!({"topologySpreadConstraints": [{"maxSkew": 1, "topologyKey": "topology.kubernetes.io/zone", "whenUnsatisfiable": "DoNotSchedule", "labelSelector": selector}]});
     let at_ten = |line: &str| json!({"steps": [{"at": 10, "run": line}]});
-    let daemon = |index: u32| merged(plain(&format!("agent-{index}"), 1), json!({"kind": "DaemonSet", "spec": {"replicas": null, "updateStrategy": {"rollingUpdate": {"maxUnavailable": "10%"}}}}));
-    let sized = |name, replicas, priority: u32| deployment(name, replicas, json!({"requests": {"cpu": 4}}), json!({"priority": priority}));
-    let crashing = json!({"duration": "24h", "steps": [], "apps": [{"image": "*", "startup": 3, "crashAfter": {"mean": 30}}]});
+    let daemon = |index: u32| {
+        merged(
+            plain(&format!("agent-{index}"), 1),
+            json!({"kind": "DaemonSet", "spec": {"replicas": null, "updateStrategy": {"rollingUpdate": {"maxUnavailable": "10%"}}}}),
+        )
+    };
+    let sized = |name, replicas, priority: u32| {
+        deployment(name, replicas, json!({"requests": {"cpu": 4}}), json!({"priority": priority}))
+    };
+    let crashing =
+        json!({"duration": "24h", "steps": [], "apps": [{"image": "*", "startup": 3, "crashAfter": {"mean": 30}}]});
     let names = || (0..1_000).map(|index| format!("app-{index}"));
     let routes: Vec<_> = names().map(|name| json!({"service": name, "rate": 20})).collect();
     let target = json!({"scaleTargetRef": {"kind": "Deployment", "name": "web"}, "minReplicas": 3, "maxReplicas": 60, "targetCPUUtilizationPercentage": 60});
@@ -89,16 +116,36 @@ fn cases() -> Vec<(&'static str, u64, Vec<Value>)> {
         ("fleet, hard spread", 1, fleet(json!({}), spread)),
         ("fleet, a zone drained", 1, fleet(at_ten("kubectl drain -l topology.kubernetes.io/zone=a"), |_| json!({}))),
         ("one Deployment of 50,000", 1, vec![scenario(2_000, json!({})), plain("web", 50_000)]),
-        ("10 DaemonSets on 5,000 nodes", 1, (0..10).map(daemon).chain([scenario(5_000, at_ten("kubectl rollout restart daemonset"))]).collect()),
-        ("4,000 preemptions", 1, vec![scenario(1_000, at_ten("kubectl scale deployment/urgent --replicas=4000")), sized("filler", 8_000, 0), sized("urgent", 0, 9)]),
+        (
+            "10 DaemonSets on 5,000 nodes",
+            1,
+            (0..10).map(daemon).chain([scenario(5_000, at_ten("kubectl rollout restart daemonset"))]).collect(),
+        ),
+        (
+            "4,000 preemptions",
+            1,
+            vec![
+                scenario(1_000, at_ten("kubectl scale deployment/urgent --replicas=4000")),
+                sized("filler", 8_000, 0),
+                sized("urgent", 0, 9),
+            ],
+        ),
         ("1,000 pods crashing for a day", 1, vec![scenario(50, crashing), plain("web", 1_000)]),
-        ("1,000 Services with traffic", 1, names().flat_map(|name| [plain(&name, 3), service(&name)]).chain([scenario(200, json!({"traffic": routes}))]).collect()),
+        (
+            "1,000 Services with traffic",
+            1,
+            names()
+                .flat_map(|name| [plain(&name, 3), service(&name)])
+                .chain([scenario(200, json!({"traffic": routes}))])
+                .collect(),
+        ),
         ("autoscalers for a week", 1, vec![scenario(1, week), plain("web", 3), service("web"), hpa]),
     ]
 }
 
 fn speed(criterion: &mut Criterion) {
-    let (folder, thread) = (tempfile::tempdir().unwrap(), rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap());
+    let (folder, thread) =
+        (tempfile::tempdir().unwrap(), rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap());
     fs::write(folder.path().join("pods.csv"), arrivals()).unwrap();
     let loaded = [
         ("rollsim", 1, under_load(queue_model::RATE, json!({}), json!({}))),
@@ -107,7 +154,11 @@ fn speed(criterion: &mut Criterion) {
     ];
     for (name, cases) in [("requests", loaded.into()), ("load and simulate", cases())] {
         let mut group = criterion.benchmark_group(name);
-        group.sampling_mode(SamplingMode::Flat).sample_size(10).warm_up_time(Duration::from_millis(100)).measurement_time(Duration::from_secs(1));
+        group
+            .sampling_mode(SamplingMode::Flat)
+            .sample_size(10)
+            .warm_up_time(Duration::from_millis(100))
+            .measurement_time(Duration::from_secs(1));
         if name == "requests" {
             group.throughput(Throughput::Elements((queue_model::RATE * queue_model::SECONDS).into()));
             group.bench_function("simcore", |bencher| bencher.iter(queue_model::mean_latency));
@@ -115,7 +166,9 @@ fn speed(criterion: &mut Criterion) {
         for (case, seeds, objects) in cases {
             let path = folder.path().join("in.yaml");
             fs::write(&path, objects.iter().map(|object| format!("---\n{object}\n")).collect::<String>()).unwrap();
-            group.bench_function(case, |bencher| bencher.iter(|| thread.install(|| Project::open(&path).unwrap().simulate(1, seeds).unwrap().outcome())));
+            group.bench_function(case, |bencher| {
+                bencher.iter(|| thread.install(|| Project::open(&path).unwrap().simulate(1, seeds).unwrap().outcome()))
+            });
         }
         group.finish();
     }

@@ -52,7 +52,12 @@ impl EventHandler for Queues {
 
 pub fn mean_latency() -> f64 {
     let mut simulation = Simulation::new(1);
-    let queues = Queues { context: simulation.create_context("queues"), open: vec![VecDeque::new(); SERVERS], replies: 0.0, latency: 0.0 };
+    let queues = Queues {
+        context: simulation.create_context("queues"),
+        open: vec![VecDeque::new(); SERVERS],
+        replies: 0.0,
+        latency: 0.0,
+    };
     queues.send_after(Message::Arrival, 0.0);
     let queues = Rc::new(RefCell::new(queues));
     simulation.add_handler("queues", queues.clone());

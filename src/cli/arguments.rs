@@ -28,14 +28,28 @@ pub struct Input {
 
 impl Input {
     pub fn inputs(&self) -> Inputs {
-        Inputs { paths: self.paths.clone(), to: self.to.clone(), workloads: self.workload.clone(), namespace: self.namespace.clone() }
+        Inputs {
+            paths: self.paths.clone(),
+            to: self.to.clone(),
+            workloads: self.workload.clone(),
+            namespace: self.namespace.clone(),
+        }
     }
 
     /// As they could be typed again.
     pub fn words(&self) -> String {
         let text = |path: &PathBuf| path.display().to_string();
-        let flags = self.to.iter().map(|path| ("--to", text(path))).chain(self.workload.iter().map(|name| ("--workload", name.clone()))).chain(self.namespace.iter().map(|name| ("-n", name.clone())));
-        self.paths.iter().map(|path| quoted(&text(path)).into_owned()).chain(flags.map(|(flag, value)| format!("{flag} {}", quoted(&value)))).join(" ")
+        let flags = self
+            .to
+            .iter()
+            .map(|path| ("--to", text(path)))
+            .chain(self.workload.iter().map(|name| ("--workload", name.clone())))
+            .chain(self.namespace.iter().map(|name| ("-n", name.clone())));
+        self.paths
+            .iter()
+            .map(|path| quoted(&text(path)).into_owned())
+            .chain(flags.map(|(flag, value)| format!("{flag} {}", quoted(&value))))
+            .join(" ")
     }
 }
 
@@ -72,10 +86,22 @@ impl Simulation {
         self.finish(Project::load(self.input.inputs())?, &self.input, console)
     }
 
-    pub fn finish(&self, mut project: Project, input: &Input, console: &Console) -> Result<(Project, String), InputError> {
+    pub fn finish(
+        &self,
+        mut project: Project,
+        input: &Input,
+        console: &Console,
+    ) -> Result<(Project, String), InputError> {
         project.set(self.set.iter().map(|text| text.parse()).collect::<Result<Vec<Setting>, _>>()?)?;
         self.expect.iter().try_for_each(|line| project.expect(line))?;
         console.warn_of(&project);
-        Ok((project, format!("rollsim run {}{}", input.words(), self.set.iter().map(|setting| format!(" --set {}", quoted(setting))).join(""))))
+        Ok((
+            project,
+            format!(
+                "rollsim run {}{}",
+                input.words(),
+                self.set.iter().map(|setting| format!(" --set {}", quoted(setting))).join("")
+            ),
+        ))
     }
 }

@@ -34,8 +34,13 @@ pub struct Console {
 
 impl Console {
     pub fn new() -> Self {
-        let style = || ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} runs, about {eta} left").unwrap_or_else(|_| ProgressStyle::default_bar());
-        let bar = io::stderr().is_terminal().then(|| ProgressBar::with_draw_target(Some(0), ProgressDrawTarget::hidden()).with_style(style()));
+        let style = || {
+            ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} runs, about {eta} left")
+                .unwrap_or_else(|_| ProgressStyle::default_bar())
+        };
+        let bar = io::stderr()
+            .is_terminal()
+            .then(|| ProgressBar::with_draw_target(Some(0), ProgressDrawTarget::hidden()).with_style(style()));
         Self { bar, began: Instant::now(), shown: Once::new() }
     }
 
@@ -58,7 +63,11 @@ impl Console {
     /// A closed pipe is no failure.
     pub fn print(&self, text: &str) -> io::Result<()> {
         self.clear();
-        let written = if text.contains('\u{1b}') { anstream::stdout().write_all(text.as_bytes()) } else { io::stdout().write_all(text.as_bytes()) };
+        let written = if text.contains('\u{1b}') {
+            anstream::stdout().write_all(text.as_bytes())
+        } else {
+            io::stdout().write_all(text.as_bytes())
+        };
         written.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
     }
 
@@ -73,7 +82,10 @@ impl Console {
         let warnings: Vec<_> = project.notes().into_iter().filter(|note| note.kind == NoteKind::Warning).collect();
         warnings.iter().take(MOST_WARNINGS).for_each(|note| self.complain("warning", &project.placed(note)));
         if warnings.len() > MOST_WARNINGS {
-            self.complain("warning", &format!("and {} more; rollsim validate lists them all", warnings.len() - MOST_WARNINGS));
+            self.complain(
+                "warning",
+                &format!("and {} more; rollsim validate lists them all", warnings.len() - MOST_WARNINGS),
+            );
         }
     }
 }

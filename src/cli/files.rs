@@ -35,18 +35,27 @@ pub struct Validate {
 impl Validate {
     pub fn run(self, console: &Console) -> Ending {
         let project = Project::check(self.input.inputs())?;
-        let listed = |kind| project.notes().iter().filter(|note| note.kind == kind).map(|note| project.placed(note)).collect::<Vec<_>>();
+        let listed = |kind| {
+            project.notes().iter().filter(|note| note.kind == kind).map(|note| project.placed(note)).collect::<Vec<_>>()
+        };
         let (warnings, unmodelled) = (listed(NoteKind::Warning), listed(NoteKind::NotModelled));
         warnings.iter().for_each(|warning| console.complain("warning", warning));
         let text = if self.json {
-            format!("{:#}\n", serde_json::json!({"warnings": warnings, "not_modelled": unmodelled, "stored": project.stored()}))
+            format!(
+                "{:#}\n",
+                serde_json::json!({"warnings": warnings, "not_modelled": unmodelled, "stored": project.stored()})
+            )
         } else if self.stored {
             project.stored().iter().map(|object| format!("---\n{}", input::to_yaml(object))).collect()
         } else {
             let idle = if project.runs_nothing() { "; nothing in the input runs pods" } else { "" };
             let heading = if unmodelled.is_empty() { "" } else { "\nNot modelled\n" };
             let entries: String = unmodelled.iter().map(|entry| format!("  {}\n", printable(entry))).collect();
-            format!("Valid: {}, with {}{idle}\n{heading}{entries}", counted(project.documents() as f64, "object"), counted(warnings.len() as f64, "warning"))
+            format!(
+                "Valid: {}, with {}{idle}\n{heading}{entries}",
+                counted(project.documents() as f64, "object"),
+                counted(warnings.len() as f64, "warning")
+            )
         };
         save(console, None, &text)
     }

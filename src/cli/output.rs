@@ -28,23 +28,54 @@ pub struct Output {
 impl Output {
     /// The folder, if files are wanted, checked before any long work.
     pub fn folder(&self, name: &str) -> io::Result<Option<PathBuf>> {
-        let safe: String = name.trim_matches('.').chars().take(100).map(|c| if c.is_alphanumeric() || "-_.".contains(c) { c } else { '-' }).collect();
-        let folder = self.out.clone().unwrap_or_else(|| PathBuf::from("out").join(if safe.is_empty() { "result" } else { &safe }));
+        let safe: String = name
+            .trim_matches('.')
+            .chars()
+            .take(100)
+            .map(|c| if c.is_alphanumeric() || "-_.".contains(c) { c } else { '-' })
+            .collect();
+        let folder = self
+            .out
+            .clone()
+            .unwrap_or_else(|| PathBuf::from("out").join(if safe.is_empty() { "result" } else { &safe }));
         (!self.no_files).then(|| check_folder(&folder).map(|()| folder)).transpose()
     }
 
     /// Files are written before anything is printed, so that a closed pipe loses none.
-    pub fn deliver(&self, console: &Console, report: Report, folder: Option<PathBuf>, inputs: &[PathBuf], is_missed: bool) -> Ending {
+    pub fn deliver(
+        &self,
+        console: &Console,
+        report: Report,
+        folder: Option<PathBuf>,
+        inputs: &[PathBuf],
+        is_missed: bool,
+    ) -> Ending {
         let mut text = if self.json { report.json() } else { report.text() };
         if let Some(folder) = folder {
-            let names = report.write(&folder, !self.no_charts, inputs).map_err(|error| io::Error::other(format!("{}: {error}", folder.display())))?;
-            let manifests = names[1..].iter().filter(|name| name.ends_with(".yaml")).map(|name| format!(", {name}")).collect::<Vec<_>>();
+            let names = report
+                .write(&folder, !self.no_charts, inputs)
+                .map_err(|error| io::Error::other(format!("{}: {error}", folder.display())))?;
+            let manifests = names[1..]
+                .iter()
+                .filter(|name| name.ends_with(".yaml"))
+                .map(|name| format!(", {name}"))
+                .collect::<Vec<_>>();
             let others = counted((names.len() - 1 - manifests.len()) as f64, "more file");
             if !self.json {
-                text += &format!("\nWrote {}{} and {others}\n", printable(&folder.join(&names[0]).display().to_string()), manifests.concat());
+                text += &format!(
+                    "\nWrote {}{} and {others}\n",
+                    printable(&folder.join(&names[0]).display().to_string()),
+                    manifests.concat()
+                );
             }
         }
         console.print(&text)?;
-        Ok(if console.is_stopped() { Status::Interrupted } else if is_missed { Status::Missed } else { Status::Done })
+        Ok(if console.is_stopped() {
+            Status::Interrupted
+        } else if is_missed {
+            Status::Missed
+        } else {
+            Status::Done
+        })
     }
 }

@@ -23,10 +23,19 @@ struct Study {
 impl Study {
     fn run(&self, console: &Console, mut design: Design, name: String, inputs: &[PathBuf]) -> Ending {
         let shard = self.shard.unwrap_or(Shard::WHOLE);
-        let (folder, runner) = (self.output.folder(&if shard.count > 1 { format!("{name}-shard-{}", shard.index) } else { name })?, console.runner());
+        let (folder, runner) = (
+            self.output.folder(&if shard.count > 1 { format!("{name}-shard-{}", shard.index) } else { name })?,
+            console.runner(),
+        );
         let seeds = design.prepare(self.simulation.seed, self.simulation.runs, runner)?;
         let table = design.run(seeds, shard, runner)?;
-        self.output.deliver(console, report::of_study(&table, self.shard.is_some()), folder, inputs, table.misses_everywhere())
+        self.output.deliver(
+            console,
+            report::of_study(&table, self.shard.is_some()),
+            folder,
+            inputs,
+            table.misses_everywhere(),
+        )
     }
 }
 
@@ -35,7 +44,9 @@ fn axes(texts: &[String]) -> Result<Vec<Axis>, InputError> {
 }
 
 #[derive(clap::Args)]
-#[command(after_help = "With one scenario it compares its variants, or else rolling, recreate, canary and blue-green.\nSeveral scenario files are compared with each other.")]
+#[command(
+    after_help = "With one scenario it compares its variants, or else rolling, recreate, canary and blue-green.\nSeveral scenario files are compared with each other."
+)]
 pub struct Compare {
     #[command(flatten)]
     study: Study,
@@ -44,13 +55,18 @@ pub struct Compare {
 impl Compare {
     pub fn run(self, console: &Console) -> Ending {
         let simulation = &self.study.simulation;
-        let (scenarios, shared): (Vec<_>, Vec<_>) = simulation.input.paths.iter().cloned().partition(|path| input::holds_scenario(path));
+        let (scenarios, shared): (Vec<_>, Vec<_>) =
+            simulation.input.paths.iter().cloned().partition(|path| input::holds_scenario(path));
         let load = |scenario: &PathBuf| {
             let mut input = simulation.input.clone();
             input.paths = std::iter::once(scenario).chain(&shared).cloned().collect();
             simulation.finish(Project::load(input.inputs())?, &input, console)
         };
-        let projects = if scenarios.len() > 1 { scenarios.iter().map(load).collect::<Result<_, _>>()? } else { vec![simulation.load(console)?] };
+        let projects = if scenarios.len() > 1 {
+            scenarios.iter().map(load).collect::<Result<_, _>>()?
+        } else {
+            vec![simulation.load(console)?]
+        };
         let design = Design::comparison(projects.iter().map(|(project, replay)| (project, replay.clone())).collect())?;
         let inputs: Vec<_> = projects.iter().flat_map(|(project, _)| project.paths()).collect();
         self.study.run(console, design, format!("{}-compare", projects[0].0.scenario().name), &inputs)
@@ -96,7 +112,10 @@ impl Tune {
     pub fn run(self, console: &Console) -> Ending {
         let (project, replay) = self.simulation.load(console)?;
         let axes = if self.vary.is_empty() { study::default_axes(&project)? } else { axes(&self.vary)? };
-        let (design, folder) = (Design::grid(Purpose::Tune, &project, replay, &axes)?, self.output.folder(&format!("{}-tune", project.scenario().name))?);
+        let (design, folder) = (
+            Design::grid(Purpose::Tune, &project, replay, &axes)?,
+            self.output.folder(&format!("{}-tune", project.scenario().name))?,
+        );
         let objective = Objective { maximize: self.maximize.is_some(), text: self.maximize.unwrap_or(self.minimize) };
         let tuning = study::tune(design, objective, (self.simulation.seed, self.simulation.runs), console.runner())?;
         self.output.deliver(console, report::of_tuning(&tuning), folder, &project.paths(), tuning.winner.is_none())
@@ -117,7 +136,10 @@ impl Merge {
         let files: Vec<_> = self.folders.iter().map(|folder| folder.join(SHARD_FILE)).collect();
         let read = |(folder, file): (&PathBuf, &PathBuf)| match file.exists() {
             true => Ok((folder.display().to_string(), input::read_json(file)?)),
-            false => Err(InputError::at(folder.display().to_string(), format!("it has no {SHARD_FILE}, so it is not the result of a study with --shard"))),
+            false => Err(InputError::at(
+                folder.display().to_string(),
+                format!("it has no {SHARD_FILE}, so it is not the result of a study with --shard"),
+            )),
         };
         let table = Table::merge(self.folders.iter().zip(&files).map(read).collect::<Result<_, _>>()?)?;
         let folder = self.output.folder(&format!("{}-{}", table.header.name, table.header.purpose))?;

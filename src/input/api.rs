@@ -56,14 +56,24 @@ pub fn identify(object: &mut Value, warnings: &mut Vec<Fault>) -> Checked<String
     let group = version.split_once('/').map_or("", |(group, _)| group);
     let built_in = !group.contains('.') || matches!(group, "networking.k8s.io" | "scheduling.k8s.io" | "argoproj.io");
     let Some(known) = kinds::find(&kind) else {
-        let meant = suggestion(&kind, kinds::ALL.iter().filter(|known| known.versions.contains(&version.as_str())).map(|known| known.name));
+        let meant = suggestion(
+            &kind,
+            kinds::ALL.iter().filter(|known| known.versions.contains(&version.as_str())).map(|known| known.name),
+        );
         let misspelt = built_in && !meant.is_empty() && !kinds::is_inert(&kind) && group != "argoproj.io";
-        return if misspelt { Err(Fault::new("kind", format!("no kind {kind:?} is registered for version {version:?}{meant}"))) } else { Ok(kind) };
+        return if misspelt {
+            Err(Fault::new("kind", format!("no kind {kind:?} is registered for version {version:?}{meant}")))
+        } else {
+            Ok(kind)
+        };
     };
     if known.retired.contains(&version.as_str()) {
         retired::upgrade(object, &kind, &version);
         object["apiVersion"] = known.versions[0].into();
-        let cause = format!("Kubernetes 1.34 refuses a {kind} of {version}; it runs here with that version's defaults; move to {}", known.versions[0]);
+        let cause = format!(
+            "Kubernetes 1.34 refuses a {kind} of {version}; it runs here with that version's defaults; move to {}",
+            known.versions[0]
+        );
         warnings.push(Fault::new("apiVersion", cause));
     } else if !known.versions.contains(&version.as_str()) {
         if !built_in {
@@ -79,7 +89,10 @@ pub fn decode(object: &Value, warnings: &mut Vec<Fault>) -> Checked {
     let Some(known) = kinds::find(object["kind"].text()) else { return Ok(()) };
     for unknown in (known.decode)(object)? {
         if LATER_FIELDS.iter().any(|end| unknown.fault.path.ends_with(end)) {
-            warnings.push(Fault::new(unknown.fault.path, "only releases after Kubernetes 1.34 have this field; it is ignored"));
+            warnings.push(Fault::new(
+                unknown.fault.path,
+                "only releases after Kubernetes 1.34 have this field; it is ignored",
+            ));
         } else if is_live(object) && !unknown.explained {
             warnings.push(Fault::new(unknown.fault.path, "Kubernetes 1.34 does not have this field; it is ignored"));
         } else {

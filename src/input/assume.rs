@@ -14,7 +14,9 @@ use super::{
     project::Project,
     spec::{ImageNames, repository},
 };
-use crate::model::{Kind, Note, NoteKind, ProbeKind, RestartPolicy, Role, Scenario, Strategy, Time, Ustr, Via, some_of};
+use crate::model::{
+    Kind, Note, NoteKind, ProbeKind, RestartPolicy, Role, Scenario, Strategy, Time, Ustr, Via, some_of,
+};
 
 const FIRST_STEP: &str = "10s";
 const STARTUP: Time = Time::seconds(5);
@@ -35,17 +37,36 @@ impl Assumed {
     /// Of all but the nodes, which each compiled scenario says itself.
     pub(super) fn notes(&self) -> Vec<Note> {
         let note = |text: String| Note::new(NoteKind::Assumed, text);
-        let mut notes = Vec::from_iter(self.steps.then(|| note(format!("a restart of every workload at {FIRST_STEP}"))));
-        let services = if self.traffic.len() == 1 { "the Service".into() } else { format!("each of {} Services", self.traffic.len()) };
-        notes.extend((!self.traffic.is_empty()).then(|| note(format!("requests at {RATE} to {services}")).unless_set("rate")));
+        let mut notes =
+            Vec::from_iter(self.steps.then(|| note(format!("a restart of every workload at {FIRST_STEP}"))));
+        let services = if self.traffic.len() == 1 {
+            "the Service".into()
+        } else {
+            format!("each of {} Services", self.traffic.len())
+        };
+        notes.extend(
+            (!self.traffic.is_empty()).then(|| note(format!("requests at {RATE} to {services}")).unless_set("rate")),
+        );
         let mut startups = IndexMap::<_, Vec<_>>::new();
         for app in &self.apps {
             startups.entry(app["startup"].text()).or_default().extend(app["image"].text().rsplit('/').next());
         }
-        notes.extend(startups.into_iter().map(|(time, images)| note(format!("start-up in {time} ({})", some_of(images, 3))).unless_set("startup")));
-        notes.extend((!self.apps.is_empty()).then(|| note(format!("programs reply in {REQUEST_TIME}, stay within their limits and drain on SIGTERM"))));
-        let (claims, others): (Vec<&Key>, Vec<&Key>) = self.existing.iter().partition(|key| key.kind == "PersistentVolumeClaim");
-        for (keys, claim) in [(others, "what pods need exists"), (claims, "claims that are not in the input exist, and can be on several nodes at once")] {
+        notes.extend(
+            startups.into_iter().map(|(time, images)| {
+                note(format!("start-up in {time} ({})", some_of(images, 3))).unless_set("startup")
+            }),
+        );
+        notes.extend(
+            (!self.apps.is_empty()).then(|| {
+                note(format!("programs reply in {REQUEST_TIME}, stay within their limits and drain on SIGTERM"))
+            }),
+        );
+        let (claims, others): (Vec<&Key>, Vec<&Key>) =
+            self.existing.iter().partition(|key| key.kind == "PersistentVolumeClaim");
+        for (keys, claim) in [
+            (others, "what pods need exists"),
+            (claims, "claims that are not in the input exist, and can be on several nodes at once"),
+        ] {
             notes.extend((!keys.is_empty()).then(|| note(format!("{claim} ({})", some_of(&keys, 2)))));
         }
         notes
@@ -53,7 +74,10 @@ impl Assumed {
 }
 
 pub fn apply_line<'p>(paths: impl Iterator<Item = &'p String>) -> String {
-    format!("kubectl apply {}", paths.map(|path| format!("-f {}", shlex::try_quote(path).unwrap_or_default())).join(" "))
+    format!(
+        "kubectl apply {}",
+        paths.map(|path| format!("-f {}", shlex::try_quote(path).unwrap_or_default())).join(" ")
+    )
 }
 
 /// The change to `--to`, or for bare manifests a restart of every workload that can roll.
@@ -80,11 +104,23 @@ pub fn restarts(project: &Project) -> Vec<Value> {
             // A Rollout that borrows its template restarts with the Deployment that lends it.
             value.at("spec.paused").is_true() || value.at("spec.workloadRef").is_set() && project.focus.is_empty()
         };
-        if is_held || !project.focus.is_empty() && !project.focus.contains(&key) { group.1 = true } else { group.0.push(key) }
+        if is_held || !project.focus.is_empty() && !project.focus.contains(&key) {
+            group.1 = true
+        } else {
+            group.0.push(key)
+        }
     }
     let line = |((kind, namespace), (keys, leaves_some)): ((Ustr, Ustr), (Vec<Key>, bool))| {
-        let names = if leaves_some || keys.len() == 1 { format!(" {}", keys.iter().map(|key| key.name).join(" ")) } else { String::new() };
-        let place = if namespace == "default" && project.shelf.namespace == namespace { String::new() } else { format!(" -n {namespace}") };
+        let names = if leaves_some || keys.len() == 1 {
+            format!(" {}", keys.iter().map(|key| key.name).join(" "))
+        } else {
+            String::new()
+        };
+        let place = if namespace == "default" && project.shelf.namespace == namespace {
+            String::new()
+        } else {
+            format!(" -n {namespace}")
+        };
         step(format!("kubectl rollout restart {}{names}{place}", kind.to_lowercase()))
     };
     groups.into_iter().filter(|(_, (keys, _))| !keys.is_empty()).map(line).collect()
@@ -94,11 +130,17 @@ pub fn restarts(project: &Project) -> Vec<Value> {
 pub fn apps(scenario: &Scenario, described: &FxHashMap<Ustr, &ImageNames>) -> Vec<Value> {
     let taken: FxHashSet<&str> = described.values().flat_map(|names| names.all()).map(String::as_str).collect();
     let mut deadlines = vec![Time::NEVER; scenario.templates.len()];
-    scenario.versions.iter().for_each(|version| deadlines[version.template] = deadlines[version.template].min(version.deadline - version.min_ready));
+    scenario.versions.iter().for_each(|version| {
+        deadlines[version.template] = deadlines[version.template].min(version.deadline - version.min_ready)
+    });
     let mut startups = IndexMap::<String, Time>::new();
     let arrivals = scenario.arrivals.as_ref().map(|arrivals| arrivals.template.0 as usize);
-    for (_, (template, deadline)) in scenario.templates.iter().zip(deadlines).enumerate().filter(|(at, _)| Some(*at) != arrivals) {
-        for (index, container) in template.containers.iter().enumerate().filter(|(_, container)| !described.contains_key(&container.image)) {
+    for (_, (template, deadline)) in
+        scenario.templates.iter().zip(deadlines).enumerate().filter(|(at, _)| Some(*at) != arrivals)
+    {
+        for (index, container) in
+            template.containers.iter().enumerate().filter(|(_, container)| !described.contains_key(&container.image))
+        {
             let killer = container.probe(ProbeKind::Startup).or(container.probe(ProbeKind::Liveness));
             let is_awaited = container.probe(ProbeKind::Startup).or(container.probe(ProbeKind::Readiness)).is_some();
             let allowed = match killer {
@@ -109,7 +151,13 @@ pub fn apps(scenario: &Scenario, described: &FxHashMap<Ustr, &ImageNames>) -> Ve
                 None => deadline / 4,
             };
             let (image, bare) = (container.image.as_str(), repository(&container.image));
-            let pattern = if !taken.contains(bare) { bare.into() } else if image == bare { format!("{bare}:latest") } else { image.into() };
+            let pattern = if !taken.contains(bare) {
+                bare.into()
+            } else if image == bare {
+                format!("{bare}:latest")
+            } else {
+                image.into()
+            };
             startups.entry(pattern).and_modify(|startup| *startup = allowed.min(*startup)).or_insert(allowed);
         }
     }
@@ -134,13 +182,36 @@ pub fn traffic(scenario: &Scenario, entrances: &FxHashMap<Key, Via>, is_callable
             _ => (),
         }
     }
-    running.extend(scenario.bare_pods.iter().filter(|pod| pod.at_start && !pod.owned_elsewhere && scenario.templates[pod.template].restart == RestartPolicy::Always).map(|pod| pod.template));
-    let services = crate::model::with_ids::<crate::model::ServiceId, _>(&scenario.services).filter(|(id, _)| !previews.contains(id));
-    let first_states = services.map(|(_, service)| (Key::new("Service", service.namespace, &service.name), service)).unique_by(|(key, _)| *key);
+    running.extend(
+        scenario
+            .bare_pods
+            .iter()
+            .filter(|pod| {
+                pod.at_start
+                    && !pod.owned_elsewhere
+                    && scenario.templates[pod.template].restart == RestartPolicy::Always
+            })
+            .map(|pod| pod.template),
+    );
+    let services = crate::model::with_ids::<crate::model::ServiceId, _>(&scenario.services)
+        .filter(|(id, _)| !previews.contains(id));
+    let first_states = services
+        .map(|(_, service)| (Key::new("Service", service.namespace, &service.name), service))
+        .unique_by(|(key, _)| *key);
     let entry = |(key, _): (Key, _)| {
-        let mut entry = json!({"service": format!("{}/{}", key.namespace, key.name).trim_start_matches("default/"), "rate": RATE});
-        entrances.get(&key).filter(|via| **via != Via::KubeProxy).into_iter().for_each(|via| entry["via"] = via.to_string().into());
+        let mut entry =
+            json!({"service": format!("{}/{}", key.namespace, key.name).trim_start_matches("default/"), "rate": RATE});
+        entrances
+            .get(&key)
+            .filter(|via| **via != Via::KubeProxy)
+            .into_iter()
+            .for_each(|via| entry["via"] = via.to_string().into());
         entry
     };
-    first_states.filter(|(key, service)| service.templates.iter().any(|template| running.contains(template)) && is_callable(key)).map(entry).collect()
+    first_states
+        .filter(|(key, service)| {
+            service.templates.iter().any(|template| running.contains(template)) && is_callable(key)
+        })
+        .map(entry)
+        .collect()
 }

@@ -36,19 +36,34 @@ pub fn calibrate(paths: &[PathBuf], rates: &[String]) -> Result<String, InputErr
         }
     }
     let mut images = IndexMap::<String, Samples>::new();
-    observed.lives.values().for_each(|life| images.entry(life.image.clone()).or_default().add_life(life, observed.deleted_at(life)));
+    observed
+        .lives
+        .values()
+        .for_each(|life| images.entry(life.image.clone()).or_default().add_life(life, observed.deleted_at(life)));
     observed.pulls.values().for_each(|(image, seconds)| images.entry(image.clone()).or_default().pull.push(*seconds));
     let rates = rates.iter().map(|text| rate(text, &usage)).collect::<Result<Vec<_>, _>>()?;
-    let (lives, pods) = (observed.lives.values().into_group_map_by(|life| &life.pod), usage.iter().map(|row| &row.pod).unique().counts_by(|pod| top::workload_of(pod)));
+    let (lives, pods) = (
+        observed.lives.values().into_group_map_by(|life| &life.pod),
+        usage.iter().map(|row| &row.pod).unique().counts_by(|pod| top::workload_of(pod)),
+    );
     for row in &usage {
         let (workload, own) = (top::workload_of(&row.pod), lives.get(&row.pod).map_or(&[][..], Vec::as_slice));
         let life = own.iter().find(|life| row.container.as_ref().map_or(life.is_main, |name| life.container == *name));
-        let image = life.map_or_else(|| format!("*{}*", row.container.as_deref().filter(|name| name.len() > 4).unwrap_or(workload)), |life: &&Life| life.image.clone());
-        let share = rates.iter().find(|(name, _)| name == workload).filter(|_| life.is_none_or(|life| life.is_main)).map(|(_, rate)| rate / pods[workload] as f64);
+        let image = life.map_or_else(
+            || format!("*{}*", row.container.as_deref().filter(|name| name.len() > 4).unwrap_or(workload)),
+            |life: &&Life| life.image.clone(),
+        );
+        let share = rates
+            .iter()
+            .find(|(name, _)| name == workload)
+            .filter(|_| life.is_none_or(|life| life.is_main))
+            .map(|(_, rate)| rate / pods[workload] as f64);
         images.entry(image).or_default().add_usage(row, share);
     }
     if images.is_empty() {
-        return Err(InputError::new("the input has no started pods, pull events or rows of kubectl top pods to calibrate from"));
+        return Err(InputError::new(
+            "the input has no started pods, pull events or rows of kubectl top pods to calibrate from",
+        ));
     }
     Ok(scenario(&images, &observed))
 }
@@ -68,7 +83,8 @@ fn rate(text: &str, usage: &[top::Row]) -> Result<(String, f64), InputError> {
 
 fn scenario(images: &IndexMap<String, Samples>, observed: &Observed) -> String {
     let mut lines = vec![
-        "# Calibrated from a cluster; each comment says what a value rests on. Add traffic and steps, or run:".to_owned(),
+        "# Calibrated from a cluster; each comment says what a value rests on. Add traffic and steps, or run:"
+            .to_owned(),
         "#   rollsim run THIS-FILE old.yaml --to new.yaml".into(),
         format!("apiVersion: {API_VERSION}\nkind: Scenario\nmetadata:\n  name: calibrated"),
     ];
@@ -78,10 +94,14 @@ fn scenario(images: &IndexMap<String, Samples>, observed: &Observed) -> String {
         lines.push(format!("  - image: {}", flow(&image.into())));
         lines.extend(samples.lines().into_iter().map(|line| format!("    {line}")));
     };
-    for (name, tags) in images.iter().into_group_map_by(|(image, _)| repository(image)).into_iter().sorted_by_key(|(name, _)| *name) {
+    for (name, tags) in
+        images.iter().into_group_map_by(|(image, _)| repository(image)).into_iter().sorted_by_key(|(name, _)| *name)
+    {
         // A failure of one tag says nothing of the others.
         entry(name, &tags.iter().fold(Samples::default(), |all, (_, samples)| all.joined(samples, tags.len() == 1)));
-        tags.iter().filter(|(_, samples)| tags.len() > 1 && !samples.lines().is_empty()).for_each(|(image, samples)| entry(image, samples));
+        tags.iter()
+            .filter(|(_, samples)| tags.len() > 1 && !samples.lines().is_empty())
+            .for_each(|(image, samples)| entry(image, samples));
     }
     lines.join("\n") + "\n"
 }

@@ -30,7 +30,9 @@ use super::{
     spec::{Scoring, Spec, Varying},
     strict::decode_exactly,
 };
-use crate::model::{Delays, Note, NoteKind, Placement, PlacementId, Scenario, TemplateId, Time, Ustr, WorkloadId, limits, rounded};
+use crate::model::{
+    Delays, Note, NoteKind, Placement, PlacementId, Scenario, TemplateId, Time, Ustr, WorkloadId, limits, rounded,
+};
 
 pub struct Compiled {
     pub scenario: Scenario,
@@ -90,7 +92,19 @@ pub fn compile(project: &Project, settings: &[Setting], is_first: bool) -> Resul
     let latest = plan.others.iter().map(|(state, _)| (state.object.key, state.object.clone())).collect();
     let (surroundings, scenario) = (template::Surroundings::new(&plan), frame(&spec));
     let (assumed, templates, placements, dumped_nodes, daemon_tenants) = Default::default();
-    let mut build = Build { project, spec: &spec, plan, scenario, assumed, latest, surroundings, templates, placements, dumped_nodes, daemon_tenants };
+    let mut build = Build {
+        project,
+        spec: &spec,
+        plan,
+        scenario,
+        assumed,
+        latest,
+        surroundings,
+        templates,
+        placements,
+        dumped_nodes,
+        daemon_tenants,
+    };
     workloads::add(&mut build)?;
     let node_steps = steps::add(&mut build);
     check_size(&build)?;
@@ -105,7 +119,8 @@ pub fn compile(project: &Project, settings: &[Setting], is_first: bool) -> Resul
     steps::aim_at_nodes(&mut build, node_steps)?;
     check_size(&build)?;
     for (index, line) in spec.expect.iter().chain(&project.expectations).enumerate() {
-        let expectation = expectation::parse(line, &build.scenario).map_err(|cause| build.refuse(format!("expect[{index}]"), cause))?;
+        let expectation = expectation::parse(line, &build.scenario)
+            .map_err(|cause| build.refuse(format!("expect[{index}]"), cause))?;
         build.scenario.expectations.push(expectation);
     }
     let subjects = if is_first { subjects(&build) } else { Subjects::new() };
@@ -116,21 +131,38 @@ pub fn compile(project: &Project, settings: &[Setting], is_first: bool) -> Resul
 fn checked(spec: Spec) -> Checked<Spec> {
     let too_late = format!("must be within the limit of {}", limits::DURATION);
     require(spec.duration.as_ref().is_none_or(|duration| duration.0 > Time::ZERO), "duration", "must be above 0")?;
-    for (path, span) in [("duration", &spec.duration), ("minDuration", &spec.min_duration), ("cluster.delays.relist", &spec.cluster.delays.relist)] {
+    for (path, span) in [
+        ("duration", &spec.duration),
+        ("minDuration", &spec.min_duration),
+        ("cluster.delays.relist", &spec.cluster.delays.relist),
+    ] {
         require(span.as_ref().is_none_or(|span| span.0 <= limits::DURATION), path, &too_late)?;
     }
-    require(spec.runs.is_none_or(|runs| (1..=limits::RUNS).contains(&runs)), "runs", &format!("must be from 1 to {}", limits::RUNS))?;
-    require(spec.cluster.scheduler.percentage_of_nodes_to_score <= 100, "cluster.scheduler.percentageOfNodesToScore", "must be from 0 to 100")?;
+    require(
+        spec.runs.is_none_or(|runs| (1..=limits::RUNS).contains(&runs)),
+        "runs",
+        &format!("must be from 1 to {}", limits::RUNS),
+    )?;
+    require(
+        spec.cluster.scheduler.percentage_of_nodes_to_score <= 100,
+        "cluster.scheduler.percentageOfNodesToScore",
+        "must be from 0 to 100",
+    )?;
     for (index, step) in spec.steps.iter().enumerate() {
-        require(step.at.0 <= limits::DURATION, "at", &too_late).map_err(|fault| fault.within(&format!("steps[{index}]")))?;
+        require(step.at.0 <= limits::DURATION, "at", &too_late)
+            .map_err(|fault| fault.within(&format!("steps[{index}]")))?;
     }
-    spec.apps.iter().enumerate().try_for_each(|(index, app)| app.check().map_err(|fault| fault.within(&format!("apps[{index}]"))))?;
+    spec.apps
+        .iter()
+        .enumerate()
+        .try_for_each(|(index, app)| app.check().map_err(|fault| fault.within(&format!("apps[{index}]"))))?;
     Ok(spec)
 }
 
 /// The scenario's own settings, with no objects yet.
 fn frame(spec: &Spec) -> Scenario {
-    let (delays, drawn) = (&spec.cluster.delays, |delay: &Option<Varying<_>>| delay.as_ref().map(|delay| delay.0.clone()));
+    let (delays, drawn) =
+        (&spec.cluster.delays, |delay: &Option<Varying<_>>| delay.as_ref().map(|delay| delay.0.clone()));
     Scenario {
         name: spec.metadata.get("name").map(Field::spelling).unwrap_or_default(),
         seed: spec.seed.unwrap_or(1),
@@ -155,20 +187,34 @@ fn check_size(build: &Build) -> Result<(), InputError> {
     if pods <= limits::PODS {
         return Ok(());
     }
-    let cause = format!("the input asks for {} pods, and the limit is {}", rounded(pods as f64), rounded(limits::PODS as f64));
+    let cause =
+        format!("the input asks for {} pods, and the limit is {}", rounded(pods as f64), rounded(limits::PODS as f64));
     let largest = build.scenario.workloads.iter().zip(build.scenario.largest_sizes()).max_by_key(|(_, size)| *size);
-    Err(largest.map_or(InputError::new(&cause), |(workload, _)| build.project.shelf.sources.error(workload.origin, &Fault::new("spec.replicas", &cause))))
+    Err(largest.map_or(InputError::new(&cause), |(workload, _)| {
+        build.project.shelf.sources.error(workload.origin, &Fault::new("spec.replicas", &cause))
+    }))
 }
 
 fn subjects(build: &Build) -> Subjects {
     let (scenario, tracks) = (&build.scenario, &build.plan.workloads);
-    let is_running = |index: usize| scenario.versions[tracks[index].latest].replicas > 0 || !scenario.workloads[index].kind.rolls() || scenario.workloads[index].kind == crate::model::Kind::DaemonSet;
+    let is_running = |index: usize| {
+        scenario.versions[tracks[index].latest].replicas > 0
+            || !scenario.workloads[index].kind.rolls()
+            || scenario.workloads[index].kind == crate::model::Kind::DaemonSet
+    };
     let is_rolled = |index: usize| tracks[index].changed && is_running(index);
     let any_rolled = (0..tracks.len()).any(is_rolled);
     let subject = |(key, manifest): (&Key, &Object)| {
-        let mut subject = Subject { manifest: manifest.clone(), is_default_target: false, main_container: Ustr::default(), images: Default::default(), service: None };
+        let mut subject = Subject {
+            manifest: manifest.clone(),
+            is_default_target: false,
+            main_container: Ustr::default(),
+            images: Default::default(),
+            service: None,
+        };
         if let Some((index, _, track)) = tracks.get_full(key) {
-            let templates = [track.initial.unwrap_or(track.latest), track.latest].map(|version| &scenario.templates[scenario.versions[version].template]);
+            let templates = [track.initial.unwrap_or(track.latest), track.latest]
+                .map(|version| &scenario.templates[scenario.versions[version].template]);
             subject.is_default_target = is_rolled(index) || !any_rolled;
             subject.main_container = templates[1].containers[templates[1].main].name;
             subject.images = templates.map(|template| template.containers[template.main].image);

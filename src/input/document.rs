@@ -23,7 +23,8 @@ pub fn read(source: &Source, mut take: impl FnMut(Origin, Value) -> Result<(), I
         index += 1;
         let Some(Document { mut head, items }) = document else { return Ok(()) };
         let Some(items) = items else {
-            let watched = if head["kind"].is_null() && head["type"].is_string() { head.discard("object") } else { None };
+            let watched =
+                if head["kind"].is_null() && head["type"].is_string() { head.discard("object") } else { None };
             return take(origin, trimmed(watched.unwrap_or(head)));
         };
         items.into_iter().zip(0..).try_for_each(|(Packed(item), at)| {
@@ -36,9 +37,15 @@ pub fn read(source: &Source, mut take: impl FnMut(Origin, Value) -> Result<(), I
         })
     };
     // kubectl tells the two apart by the first character too.
-    if source.text.trim_start().strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with('"')) && !source.text.contains("\n---") {
+    if source.text.trim_start().strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with('"'))
+        && !source.text.contains("\n---")
+    {
         let mut documents = serde_json::Deserializer::from_str(&source.text).into_iter();
-        documents.try_for_each(|next| unpack(next.map_err(|error| InputError::at(source.place(error.line()), format!("not valid JSON: {error}")))?))
+        documents.try_for_each(|next| {
+            unpack(
+                next.map_err(|error| InputError::at(source.place(error.line()), format!("not valid JSON: {error}")))?,
+            )
+        })
     } else {
         from_yaml(&source.text).try_for_each(|next| unpack(next.map_err(|error| syntax_error(source, &error))?))
     }
@@ -92,11 +99,13 @@ fn syntax_error(source: &Source, error: &serde_saphyr::Error) -> InputError {
 
 /// Whether it has what only a chart's template has. A rendered file may hold other tools' templates.
 pub fn is_template_line(line: &str) -> bool {
-    let names_chart = [" .Values.", " .Release.", " .Chart.", "{.Values.", " include \""].iter().any(|mark| line.contains(mark));
+    let names_chart =
+        [" .Values.", " .Release.", " .Chart.", "{.Values.", " include \""].iter().any(|mark| line.contains(mark));
     line.contains("{{") && names_chart && !line.trim_start().starts_with('#')
 }
 
-pub const UNRENDERED: &str = "this is an unrendered Helm template; render it first: helm template CHART | rollsim run -";
+pub const UNRENDERED: &str =
+    "this is an unrendered Helm template; render it first: helm template CHART | rollsim run -";
 
 /// Without the bulky bookkeeping.
 fn trimmed(mut object: Value) -> Value {
@@ -149,5 +158,7 @@ impl<'de> Deserialize<'de> for Document {
 /// A file that rollsim wrote.
 pub fn read_json<T: DeserializeOwned>(path: &std::path::Path) -> Result<T, InputError> {
     let source = super::source::Sources::default().read(path)?;
-    serde_json::from_str(&source.text).map_err(|error| InputError::at(source.place(error.line()), format!("this is not a result that rollsim wrote: {error}")))
+    serde_json::from_str(&source.text).map_err(|error| {
+        InputError::at(source.place(error.line()), format!("this is not a result that rollsim wrote: {error}"))
+    })
 }

@@ -43,7 +43,10 @@ pub fn resolve<'k>(wanted: Key, known: impl Iterator<Item = &'k Key> + Clone) ->
     match namesakes[..] {
         _ if namesakes.contains(&&wanted) => Ok(wanted),
         [only] if wanted.namespace == "default" => Ok(*only),
-        [] => Err(format!("there is no {wanted}{}", crate::model::suggestion(&wanted.to_string(), known.map(Key::to_string)))),
+        [] => Err(format!(
+            "there is no {wanted}{}",
+            crate::model::suggestion(&wanted.to_string(), known.map(Key::to_string))
+        )),
         _ => Err(format!("name the namespace too: {}", some_of(namesakes, 4))),
     }
 }
@@ -52,7 +55,11 @@ impl<'a> Editor<'a> {
     pub fn new(settings: impl Iterator<Item = &'a Setting>, subjects: &'a Subjects) -> Result<Self, InputError> {
         let aimed = |setting: &'a Setting| {
             let known = |key: Key| if subjects.contains_key(&key) { Ok(key) } else { resolve(key, subjects.keys()) };
-            Ok((setting, setting.target.map(known).transpose().map_err(|cause| refuse(setting, cause))?, Cell::new(!setting.edits_objects())))
+            Ok((
+                setting,
+                setting.target.map(known).transpose().map_err(|cause| refuse(setting, cause))?,
+                Cell::new(!setting.edits_objects()),
+            ))
         };
         let mut settings = settings.map(aimed).collect::<Result<Vec<_>, InputError>>()?;
         settings.sort_by_key(|(setting, ..)| !setting.is(Short::Strategy));
@@ -69,7 +76,11 @@ impl<'a> Editor<'a> {
 
     pub fn touches(&self, key: Key) -> bool {
         let subject = self.subjects.get(&key).filter(|_| !self.settings.is_empty());
-        subject.is_some_and(|subject| self.settings.iter().any(|(setting, target, _)| setting.edits_objects() && Self::is_meant(*target, key, subject)))
+        subject.is_some_and(|subject| {
+            self.settings
+                .iter()
+                .any(|(setting, target, _)| setting.edits_objects() && Self::is_meant(*target, key, subject))
+        })
     }
 
     /// Applies those of the object's settings that `pick` chooses.
@@ -86,8 +97,13 @@ impl<'a> Editor<'a> {
 
     pub fn edit_scenario(&self, spec: &mut Value) -> Result<(), InputError> {
         for (setting, target, _) in self.settings.iter().filter(|(setting, ..)| !setting.edits_objects()) {
-            let meant = self.subjects.iter().filter(|(key, subject)| setting.is(Short::Startup) && Self::is_meant(*target, **key, subject));
-            let images = meant.flat_map(|(_, subject)| &subject.images[usize::from(setting.new_only)..]).filter(|image| **image != ustr(""));
+            let meant = self
+                .subjects
+                .iter()
+                .filter(|(key, subject)| setting.is(Short::Startup) && Self::is_meant(*target, **key, subject));
+            let images = meant
+                .flat_map(|(_, subject)| &subject.images[usize::from(setting.new_only)..])
+                .filter(|image| **image != ustr(""));
             let images: Vec<_> = itertools::Itertools::unique(images.copied()).collect();
             setting.edit_scenario(spec, &images).map_err(|cause| refuse(setting, cause))?;
         }
@@ -96,9 +112,14 @@ impl<'a> Editor<'a> {
 
     /// Refuses a setting that changed nothing, unless a strategy among the others took its field away.
     pub fn check_use(&self) -> Result<(), InputError> {
-        let is_excused = |setting: &Setting| (setting.is(Short::MaxSurge) || setting.is(Short::MaxUnavailable)) && self.any(|other| other.is(Short::Strategy));
+        let is_excused = |setting: &Setting| {
+            (setting.is(Short::MaxSurge) || setting.is(Short::MaxUnavailable))
+                && self.any(|other| other.is(Short::Strategy))
+        };
         match self.settings.iter().find(|(setting, _, used)| !used.get() && !is_excused(setting)) {
-            Some((setting, ..)) if setting.new_only => Err(refuse(setting, "no step makes a new version that has this setting")),
+            Some((setting, ..)) if setting.new_only => {
+                Err(refuse(setting, "no step makes a new version that has this setting"))
+            }
             Some((setting, ..)) => Err(refuse(setting, "no workload that it is meant for has this setting")),
             None => Ok(()),
         }

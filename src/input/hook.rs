@@ -7,7 +7,13 @@ use crate::model::{Hook, Time};
 
 fn words(handler: &Value) -> Vec<&str> {
     let separates = |c: char| c.is_whitespace() || ";&|'\"()".contains(c);
-    handler.at("exec.command").items().iter().flat_map(|part| part.text().split(separates)).filter(|word| !word.is_empty()).collect()
+    handler
+        .at("exec.command")
+        .items()
+        .iter()
+        .flat_map(|part| part.text().split(separates))
+        .filter(|word| !word.is_empty())
+        .collect()
 }
 
 /// What each `sleep` of a command is given. One that polls in a loop says nothing of the hook's length.
@@ -18,7 +24,8 @@ fn sleeps<'a>(words: &[&'a str]) -> Vec<(&'a str, Time)> {
 }
 
 pub fn read(handler: &Value) -> Option<Hook> {
-    let slept = sleeps(&words(handler)).into_iter().map(|(_, time)| time).reduce(|sum, time| (sum + time).min(Time::NEVER));
+    let slept =
+        sleeps(&words(handler)).into_iter().map(|(_, time)| time).reduce(|sum, time| (sum + time).min(Time::NEVER));
     handler.is_set().then(|| handler.at("sleep.seconds").seconds().or(slept).map_or(Hook::Other, Hook::Sleep))
 }
 
@@ -29,7 +36,13 @@ pub fn with_sleep(handler: &Value, seconds: Option<i64>) -> Value {
     match (seconds, first_sleep) {
         (None, _) => Value::Null,
         (Some(seconds), Some(old)) => {
-            let rewrite = |part: &str| if part == old { seconds.to_string() } else { part.replacen(&format!("sleep {old}"), &format!("sleep {seconds}"), 1) };
+            let rewrite = |part: &str| {
+                if part == old {
+                    seconds.to_string()
+                } else {
+                    part.replacen(&format!("sleep {old}"), &format!("sleep {seconds}"), 1)
+                }
+            };
             json!({"exec": {"command": command.iter().map(|part| rewrite(part.text())).collect::<Vec<_>>()}})
         }
         (Some(0), None) if handler["sleep"].is_set() => Value::Null,

@@ -5,13 +5,23 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::{assume, document::to_yaml, error::InputError, field::Field, object::as_manifest, project::Project, spec::API_VERSION};
+use super::{
+    assume, document::to_yaml, error::InputError, field::Field, object::as_manifest, project::Project,
+    spec::API_VERSION,
+};
 
 /// A value on one line, with quotes only where they are needed.
 pub(super) fn flow(value: &Value) -> String {
-    let is_plain = |text: &str| !text.contains(|c: char| ",[]{}#\n".contains(c)) && super::document::value_of(text).is_ok_and(|read| read == text) && text == text.trim();
+    let is_plain = |text: &str| {
+        !text.contains(|c: char| ",[]{}#\n".contains(c))
+            && super::document::value_of(text).is_ok_and(|read| read == text)
+            && text == text.trim()
+    };
     match value {
-        Value::Object(_) => format!("{{{}}}", value.entries().map(|(key, value)| format!("{}: {}", flow(&key.into()), flow(value))).join(", ")),
+        Value::Object(_) => format!(
+            "{{{}}}",
+            value.entries().map(|(key, value)| format!("{}: {}", flow(&key.into()), flow(value))).join(", ")
+        ),
         Value::Array(items) => format!("[{}]", items.iter().map(flow).join(", ")),
         Value::String(text) if is_plain(text) => text.clone(),
         other => other.to_string(),
@@ -19,12 +29,19 @@ pub(super) fn flow(value: &Value) -> String {
 }
 
 fn list(items: &[Value], indent: &str) -> String {
-    if items.is_empty() { " []".into() } else { items.iter().map(|item| format!("\n{indent}- {}", flow(item))).collect() }
+    if items.is_empty() {
+        " []".into()
+    } else {
+        items.iter().map(|item| format!("\n{indent}- {}", flow(item))).collect()
+    }
 }
 
 /// `path` as seen from `folder`.
 fn seen_from(folder: Option<&Path>, path: &Path) -> String {
-    let relative = || pathdiff::diff_paths(std::path::absolute(path).ok()?, std::path::absolute(folder?.join(".")).ok()?).filter(|_| path.is_relative());
+    let relative = || {
+        pathdiff::diff_paths(std::path::absolute(path).ok()?, std::path::absolute(folder?.join(".")).ok()?)
+            .filter(|_| path.is_relative())
+    };
     relative().unwrap_or_else(|| path.into()).display().to_string()
 }
 
@@ -36,10 +53,13 @@ impl Project {
             return Err(InputError::new("init takes manifests without a Scenario, and --to as files"));
         }
         let embeds = self.inputs.paths.iter().any(is_stdin);
-        let manifests: Vec<Value> = self.inputs.paths.iter().filter(|_| !embeds).map(|path| seen_from(folder, path).into()).collect();
+        let manifests: Vec<Value> =
+            self.inputs.paths.iter().filter(|_| !embeds).map(|path| seen_from(folder, path).into()).collect();
         let mut steps = self.spec["steps"].items().to_vec();
         if let Some(release) = steps.last_mut().filter(|_| self.release_step.is_some()) {
-            release["run"] = assume::apply_line(self.inputs.to.iter().map(|path| seen_from(folder, path)).collect_vec().iter()).into();
+            release["run"] =
+                assume::apply_line(self.inputs.to.iter().map(|path| seen_from(folder, path)).collect_vec().iter())
+                    .into();
         }
         let (name, manifests) = (flow(self.spec.at("metadata.name")), flow(&manifests.into()));
         let (nodes, steps) = (list(&self.assumed.nodes, "    "), list(&steps, "  "));

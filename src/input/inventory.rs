@@ -60,7 +60,11 @@ impl<'a> Reader<'a> {
         });
         match (read, source.text.lines().position(document::is_template_line)) {
             (Err(_), Some(at)) => Err(InputError::at(source.place(at + 1), document::UNRENDERED)),
-            (Ok(()), _) if self.inventory.documents == before && self.folder_start.is_none() && !source.text.contains("items") => {
+            (Ok(()), _)
+                if self.inventory.documents == before
+                    && self.folder_start.is_none()
+                    && !source.text.contains("items") =>
+            {
                 Err(InputError::at(source.place(1), "it holds no objects"))
             }
             (read, _) => read,
@@ -72,11 +76,20 @@ impl<'a> Reader<'a> {
         if value["apiVersion"] != API_VERSION {
             return Err(refuse("apiVersion", format!("this release reads scenarios of {API_VERSION}")));
         } else if let Some((first, _)) = self.inventory.scenario {
-            return Err(refuse("", format!("a second Scenario, after {}; give one, or several to rollsim compare", self.sources.locate(first, ""))));
+            return Err(refuse(
+                "",
+                format!(
+                    "a second Scenario, after {}; give one, or several to rollsim compare",
+                    self.sources.locate(first, "")
+                ),
+            ));
         }
         let spec: Spec = decode_exactly(&value).map_err(|fault| self.sources.error(origin, &fault))?;
         if let Some(at) = spec.manifests.iter().position(|path| !source.folder().join(path).exists()) {
-            return Err(refuse(&format!("manifests[{at}]"), format!("there is no {}", source.folder().join(&spec.manifests[at]).display())));
+            return Err(refuse(
+                &format!("manifests[{at}]"),
+                format!("there is no {}", source.folder().join(&spec.manifests[at]).display()),
+            ));
         }
         self.inventory.documents += 1;
         self.inventory.scenario = Some((origin, value));
@@ -107,15 +120,25 @@ impl<'a> Reader<'a> {
     }
 
     fn take(&mut self, origin: Origin, mut value: Value) -> Result<(), Fault> {
-        if self.folder_start.is_some() && value["kind"].is_null() && (value["apiVersion"].is_null() || value["metadata"].is_null()) {
-            self.note(NoteKind::Warning, None, origin, Fault::new("", format!("{} is skipped: it is no Kubernetes object", self.sources.get(origin).name)));
+        if self.folder_start.is_some()
+            && value["kind"].is_null()
+            && (value["apiVersion"].is_null() || value["metadata"].is_null())
+        {
+            self.note(
+                NoteKind::Warning,
+                None,
+                origin,
+                Fault::new("", format!("{} is skipped: it is no Kubernetes object", self.sources.get(origin).name)),
+            );
             return Ok(());
         }
         self.inventory.documents += 1;
         let mut warnings = Vec::new();
         let kind = api::identify(&mut value, &mut warnings)?;
         let metadata = &value["metadata"];
-        let name = metadata["name"].word_if_any().unwrap_or_else(|| ustr(&format!("{}{}", metadata["generateName"].text(), self.inventory.documents)));
+        let name = metadata["name"]
+            .word_if_any()
+            .unwrap_or_else(|| ustr(&format!("{}{}", metadata["generateName"].text(), self.inventory.documents)));
         let key = Key::new(&kind, metadata["namespace"].word_if_any().unwrap_or(self.namespace), &name);
         let is_test = metadata["annotations"]["helm.sh/hook"].text().starts_with("test");
         if is_test || self.inventory.live.absorb(key, origin, &mut value) {
@@ -133,9 +156,17 @@ impl<'a> Reader<'a> {
         warnings.into_iter().for_each(|fault| self.note(NoteKind::Warning, Some(key), origin, fault));
         let object = Object::new(key, origin, &value);
         let replaced = self.inventory.objects.insert(key, object.clone()).filter(|earlier| earlier.json != object.json);
-        let together = |earlier: &Object| earlier.origin.source >= self.folder_start.unwrap_or(origin.source) && earlier.origin.source <= origin.source;
+        let together = |earlier: &Object| {
+            earlier.origin.source >= self.folder_start.unwrap_or(origin.source)
+                && earlier.origin.source <= origin.source
+        };
         if replaced.filter(together).is_some() {
-            self.note(NoteKind::Warning, Some(key), origin, Fault::new("", "it is defined twice, and this later one stands"));
+            self.note(
+                NoteKind::Warning,
+                Some(key),
+                origin,
+                Fault::new("", "it is defined twice, and this later one stands"),
+            );
         }
         Ok(())
     }
@@ -145,7 +176,13 @@ impl<'a> Reader<'a> {
 fn strip(kind: &str, object: &mut Value) {
     let unread: &[&str] = match kind {
         "Secret" => &["data", "stringData", "metadata.annotations"],
-        "Node" => &["status.nodeInfo", "status.addresses", "status.conditions", "status.runtimeHandlers", "metadata.annotations"],
+        "Node" => &[
+            "status.nodeInfo",
+            "status.addresses",
+            "status.conditions",
+            "status.runtimeHandlers",
+            "metadata.annotations",
+        ],
         "ConfigMap" if is_live(object) => &["data", "binaryData", "metadata.annotations"],
         _ => &["status"],
     };
@@ -159,7 +196,11 @@ pub fn holds_scenario(path: &Path) -> bool {
         found |= is_scenario(&value);
         Ok(())
     };
-    let source = path.is_file().then(|| Sources::default().read(path).ok()).flatten().filter(|source| source.text.contains("Scenario"));
+    let source = path
+        .is_file()
+        .then(|| Sources::default().read(path).ok())
+        .flatten()
+        .filter(|source| source.text.contains("Scenario"));
     // A file that cannot be read is refused when it is loaded.
     let _ = source.map(|source| document::read(&source, note));
     found

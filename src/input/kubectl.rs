@@ -15,9 +15,32 @@ use super::{
     error::InputError,
     object::{Key, Object},
 };
-use crate::model::{Action, DrainOptions, Effect, NodeAction, Origin, Selector, Taint, Time, UNSCHEDULABLE_TAINT, Ustr, WorkloadId, suggestion, ustr};
+use crate::model::{
+    Action, DrainOptions, Effect, NodeAction, Origin, Selector, Taint, Time, UNSCHEDULABLE_TAINT, Ustr, WorkloadId,
+    suggestion, ustr,
+};
 
-const VERBS: [&str; 19] = ["apply", "create", "replace", "set", "scale", "autoscale", "patch", "delete", "label", "annotate", "rollout", "argo", "cordon", "uncordon", "drain", "taint", "get", "describe", "logs"];
+const VERBS: [&str; 19] = [
+    "apply",
+    "create",
+    "replace",
+    "set",
+    "scale",
+    "autoscale",
+    "patch",
+    "delete",
+    "label",
+    "annotate",
+    "rollout",
+    "argo",
+    "cordon",
+    "uncordon",
+    "drain",
+    "taint",
+    "get",
+    "describe",
+    "logs",
+];
 
 pub struct Command {
     /// Without what a Secret holds.
@@ -29,7 +52,12 @@ pub struct Command {
 pub enum Verb {
     Write(Writing, Vec<Object>),
     Change(Targets, Change),
-    Delete { targets: Targets, grace: Option<Time>, orphan: bool, must_exist: bool },
+    Delete {
+        targets: Targets,
+        grace: Option<Time>,
+        orphan: bool,
+        must_exist: bool,
+    },
     /// Acts on a workload without changing its spec.
     Tell(Targets, fn(WorkloadId) -> Action),
     Nodes(Targets, Vec<NodeAction>),
@@ -77,10 +105,12 @@ pub fn parse(line: &str, namespace: Ustr, origin: Origin, files: &dyn Files) -> 
     if let Some(operator) = words.iter().find(|word| ["|", "&&", "||", ";", "<", ">", "&"].contains(&word.as_str())) {
         return Err(format!("a step runs one kubectl line, with no shell, so it cannot have {operator}").into());
     }
-    let flags = Flags::try_parse_from(&words).map_err(|error| error.to_string().lines().next().unwrap_or_default().replace("error: ", ""))?;
+    let flags = Flags::try_parse_from(&words)
+        .map_err(|error| error.to_string().lines().next().unwrap_or_default().replace("error: ", ""))?;
     let parser = Line { namespace: flags.namespace.as_deref().map_or(namespace, ustr), flags: &flags, origin, files };
     let words: Vec<_> = flags.words.iter().map(String::as_str).collect();
-    let verb = if flags.dry_run.as_deref().is_some_and(|mode| mode != "none") { Verb::Read } else { parser.verb(&words)? };
+    let verb =
+        if flags.dry_run.as_deref().is_some_and(|mode| mode != "none") { Verb::Read } else { parser.verb(&words)? };
     let waits = match words[..] {
         ["drain", ..] => true,
         ["delete", ..] => flags.wait != Some(false),
@@ -89,7 +119,11 @@ pub fn parse(line: &str, namespace: Ustr, origin: Origin, files: &dyn Files) -> 
     };
     let timeout = flags.timeout.filter(|timeout| *timeout > Time::ZERO).unwrap_or(Time::NEVER);
     let names_secret = words.iter().any(|word| kind_named(word.split('/').next().unwrap_or_default()) == Ok("Secret"));
-    let text = if names_secret { format!("kubectl {}", words.iter().filter(|word| !word.contains('=')).copied().collect::<Vec<_>>().join(" ")) } else { line.trim().into() };
+    let text = if names_secret {
+        format!("kubectl {}", words.iter().filter(|word| !word.contains('=')).copied().collect::<Vec<_>>().join(" "))
+    } else {
+        line.trim().into()
+    };
     Ok(Command { text, verb, waits: waits.then_some(timeout) })
 }
 
@@ -137,7 +171,13 @@ impl Line<'_> {
                 let (objects, pairs) = split_pairs(rest);
                 let (targets, pairs) = (self.targets(&objects)?, some_assignments(&pairs)?);
                 match (*verb, targets.are("Node")) {
-                    ("label", true) => Ok(Verb::Nodes(targets, pairs.iter().map(|(key, value)| NodeAction::Label(ustr(key), value.as_deref().map(ustr))).collect())),
+                    ("label", true) => Ok(Verb::Nodes(
+                        targets,
+                        pairs
+                            .iter()
+                            .map(|(key, value)| NodeAction::Label(ustr(key), value.as_deref().map(ustr)))
+                            .collect(),
+                    )),
                     ("label", false) => Ok(Verb::Change(targets, Change::Metadata("labels", pairs))),
                     (_, true) => Ok(Verb::Read),
                     (_, false) => Ok(Verb::Change(targets, Change::Metadata("annotations", pairs))),
@@ -151,8 +191,14 @@ impl Line<'_> {
             ["argo", "rollouts", rest @ ..] => self.argo(rest),
             ["cordon" | "uncordon" | "drain" | "taint", ..] => self.nodes(words),
             ["get" | "describe" | "logs" | "top", ..] | ["rollout", "history", ..] => Ok(Verb::Read),
-            [verb, ..] if !VERBS.contains(verb) => Err(format!("kubectl {verb} is not simulated{}", suggestion(verb, VERBS)).into()),
-            _ => Err(format!("this form of kubectl {} is not simulated", words.iter().take(2).copied().collect::<Vec<_>>().join(" ")).into()),
+            [verb, ..] if !VERBS.contains(verb) => {
+                Err(format!("kubectl {verb} is not simulated{}", suggestion(verb, VERBS)).into())
+            }
+            _ => Err(format!(
+                "this form of kubectl {} is not simulated",
+                words.iter().take(2).copied().collect::<Vec<_>>().join(" ")
+            )
+            .into()),
         }
     }
 
@@ -160,7 +206,8 @@ impl Line<'_> {
         if self.flags.filename.is_empty() {
             return Err("it needs -f FILE".into());
         }
-        let files = self.flags.filename.iter().map(|path| self.files.objects(path, self.namespace).map_err(Refusal::File));
+        let files =
+            self.flags.filename.iter().map(|path| self.files.objects(path, self.namespace).map_err(Refusal::File));
         Ok(files.collect::<Result<Vec<_>, _>>()?.concat())
     }
 
@@ -171,7 +218,8 @@ impl Line<'_> {
     }
 
     fn autoscale(&self, objects: &[&str]) -> Result<Verb, Refusal> {
-        let (flags, target) = (self.flags, *self.targets(objects)?.named.first().ok_or("it needs the name of a workload")?);
+        let (flags, target) =
+            (self.flags, *self.targets(objects)?.named.first().ok_or("it needs the name of a workload")?);
         let reference = json!({"kind": target.kind.as_str(), "name": target.name.as_str()});
         let spec = json!({"scaleTargetRef": reference, "minReplicas": flags.min, "maxReplicas": flags.max.ok_or("it needs --max")?, "targetCPUUtilizationPercentage": flags.cpu_percent});
         Ok(self.create("HorizontalPodAutoscaler", &target.name, "autoscaling/v1", spec))
@@ -211,10 +259,21 @@ impl Line<'_> {
         let change = match what {
             "image" => Change::Images(some_assignments(&pairs)?),
             "env" => Change::Environment(containers, some_assignments(&pairs)?),
-            "resources" if flags.limits.is_empty() && flags.requests.is_empty() => return Err("it needs --limits or --requests".into()),
-            "resources" => Change::Resources(containers, [("limits", assignments(&flags.limits)?), ("requests", assignments(&flags.requests)?)]),
-            "selector" => Change::Selector(assignments(&pairs.iter().flat_map(|pair| pair.split(',')).collect::<Vec<_>>())?),
-            _ => return Err(format!("kubectl set {what} is not simulated; image, env, resources and selector are").into()),
+            "resources" if flags.limits.is_empty() && flags.requests.is_empty() => {
+                return Err("it needs --limits or --requests".into());
+            }
+            "resources" => Change::Resources(
+                containers,
+                [("limits", assignments(&flags.limits)?), ("requests", assignments(&flags.requests)?)],
+            ),
+            "selector" => {
+                Change::Selector(assignments(&pairs.iter().flat_map(|pair| pair.split(',')).collect::<Vec<_>>())?)
+            }
+            _ => {
+                return Err(
+                    format!("kubectl set {what} is not simulated; image, env, resources and selector are").into()
+                );
+            }
         };
         Ok(Verb::Change(self.targets(&objects)?, change))
     }
@@ -225,12 +284,19 @@ impl Line<'_> {
             (None, Some(path)) => self.files.text(path).map_err(Refusal::File)?,
             (None, None) => return Err("it needs -p or --patch-file".into()),
         };
-        let (targets, patch) = (self.targets(objects)?, document::value_of(&text).map_err(|cause| format!("the patch is not valid: {cause}"))?);
+        let (targets, patch) = (
+            self.targets(objects)?,
+            document::value_of(&text).map_err(|cause| format!("the patch is not valid: {cause}"))?,
+        );
         match patch["spec"]["unschedulable"].as_bool() {
             Some(cordoned) if targets.are("Node") => Ok(Verb::Nodes(targets, vec![cordon(cordoned)])),
-            _ if targets.are("Node") => Err("of a node, only spec.unschedulable can be patched here; use kubectl label or taint".into()),
+            _ if targets.are("Node") => {
+                Err("of a node, only spec.unschedulable can be patched here; use kubectl label or taint".into())
+            }
             _ if targets.are("Secret") => Ok(Verb::Change(targets, Change::Metadata("labels", Vec::new()))),
-            _ if patch.is_array() != (self.flags.r#type == PatchType::Json) => Err("a list of operations goes with --type=json, and a map with the other types".into()),
+            _ if patch.is_array() != (self.flags.r#type == PatchType::Json) => {
+                Err("a list of operations goes with --type=json, and a map with the other types".into())
+            }
             _ => Ok(Verb::Change(targets, Change::Patch(self.flags.r#type, patch))),
         }
     }
@@ -245,7 +311,8 @@ impl Line<'_> {
     }
 
     fn delete(&self, objects: &[&str]) -> Result<Verb, Refusal> {
-        let (targets, orphan) = (self.targets(objects)?, matches!(self.flags.cascade.as_deref(), Some("orphan" | "false")));
+        let (targets, orphan) =
+            (self.targets(objects)?, matches!(self.flags.cascade.as_deref(), Some("orphan" | "false")));
         if targets.are("Node") {
             return Ok(Verb::Nodes(targets, vec![NodeAction::Delete]));
         }
@@ -299,12 +366,18 @@ impl Targets {
 }
 
 fn cordon(cordoned: bool) -> NodeAction {
-    if cordoned { NodeAction::Taint(Taint::new(UNSCHEDULABLE_TAINT, Effect::NoSchedule)) } else { NodeAction::Untaint(ustr(UNSCHEDULABLE_TAINT), None) }
+    if cordoned {
+        NodeAction::Taint(Taint::new(UNSCHEDULABLE_TAINT, Effect::NoSchedule))
+    } else {
+        NodeAction::Untaint(ustr(UNSCHEDULABLE_TAINT), None)
+    }
 }
 
 fn taint(text: &str) -> Result<NodeAction, String> {
     match text.strip_suffix('-') {
-        Some(taint) if taint.contains(':') => taint.parse().map(|taint: Taint| NodeAction::Untaint(taint.key, Some(taint.effect))),
+        Some(taint) if taint.contains(':') => {
+            taint.parse().map(|taint: Taint| NodeAction::Untaint(taint.key, Some(taint.effect)))
+        }
         Some(key) => Ok(NodeAction::Untaint(ustr(key), None)),
         None => text.parse().map(NodeAction::Taint),
     }

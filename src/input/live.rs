@@ -41,8 +41,11 @@ impl Live {
             return false;
         }
         let (owner, status) = (owner_of(key, object), &object["status"]);
-        let has_ended = |condition: &Value| matches!(condition["type"].text(), "Complete" | "Failed") && condition["status"] == "True";
-        let is_over = matches!(status["phase"].text(), "Succeeded" | "Failed") || status["conditions"].items().iter().any(has_ended);
+        let has_ended = |condition: &Value| {
+            matches!(condition["type"].text(), "Complete" | "Failed") && condition["status"] == "True"
+        };
+        let is_over = matches!(status["phase"].text(), "Succeeded" | "Failed")
+            || status["conditions"].items().iter().any(has_ended);
         if is_over || object.at("metadata.deletionTimestamp").is_set() {
             self.ended += 1;
             return true;
@@ -64,7 +67,12 @@ impl Live {
 
     /// The owner of a ReplicaSet or a Job, going by its name if the dump leaves it out.
     pub fn owner(&self, key: Key, is_listed: bool) -> Option<Key> {
-        let by_name = || key.name.rsplit_once('-').filter(|_| !is_listed && key.kind == "ReplicaSet").map(|(name, _)| Key::new("Deployment", key.namespace, name));
+        let by_name = || {
+            key.name
+                .rsplit_once('-')
+                .filter(|_| !is_listed && key.kind == "ReplicaSet")
+                .map(|(name, _)| Key::new("Deployment", key.namespace, name))
+        };
         self.owners.get(&key).copied().or_else(by_name)
     }
 }
@@ -83,7 +91,9 @@ fn template_of(pod: &mut Value, owner: Key) -> Value {
     }
     for list in CONTAINER_LISTS {
         for container in spec.each_mut(list) {
-            ["env", "envFrom", "volumeMounts", "args", "command", "securityContext"].iter().for_each(|unread| drop(container.discard(unread)));
+            ["env", "envFrom", "volumeMounts", "args", "command", "securityContext"]
+                .iter()
+                .for_each(|unread| drop(container.discard(unread)));
         }
     }
     let spec = spec.take();

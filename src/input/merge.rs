@@ -26,7 +26,9 @@ fn merge_field(name: &str, live: &mut Value, previous: &Value, patch: &Value) {
     let key = patch.items().first().and_then(|item| merge_key(name, item));
     match (patch, key) {
         (Value::Object(_), _) => merge_map(name, live, previous, patch),
-        (Value::Array(items), Some(key)) if items.iter().all(|item| item["$patch"] != "replace" || item[key].is_set()) => {
+        (Value::Array(items), Some(key))
+            if items.iter().all(|item| item["$patch"] != "replace" || item[key].is_set()) =>
+        {
             *live = merge_list(key, live.take(), previous.items(), items);
         }
         (Value::Array(items), _) => *live = items.iter().filter(|item| item["$patch"].is_null()).cloned().collect(),
@@ -39,7 +41,9 @@ fn merge_map(name: &str, live: &mut Value, previous: &Value, patch: &Value) {
         *live = serde_json::Map::new().into();
     }
     let Some(map) = live.as_object_mut() else { return };
-    map.retain(|key, _| patch.get(key).map_or(previous[key].is_null(), |value| value.is_set() && value["$patch"] != "delete"));
+    map.retain(|key, _| {
+        patch.get(key).map_or(previous[key].is_null(), |value| value.is_set() && value["$patch"] != "delete")
+    });
     if let Some(retained) = patch["$retainKeys"].as_array() {
         map.retain(|key, _| retained.iter().any(|kept| kept == key));
     }
@@ -47,18 +51,21 @@ fn merge_map(name: &str, live: &mut Value, previous: &Value, patch: &Value) {
     if name == "strategy" && previous.is_set() {
         map.retain(|key, _| patch[key].is_set());
     }
-    for (key, value) in patch.entries().filter(|(key, value)| !key.starts_with('$') && value.is_set() && value["$patch"] != "delete") {
+    for (key, value) in
+        patch.entries().filter(|(key, value)| !key.starts_with('$') && value.is_set() && value["$patch"] != "delete")
+    {
         merge_field(key, live.child(key), &previous[key], value);
     }
 }
-
 
 fn merge_list(key: &str, mut live: Value, previous: &[Value], patch: &[Value]) -> Value {
     let mut rest = live.as_array_mut().map(std::mem::take).unwrap_or_default();
     let order: Vec<Value> = rest.iter().map(|item| item[key].clone()).collect();
     let mut merged = Vec::new();
     for item in patch {
-        let is_same = |other: &Value| other[key] == item[key] && (other["protocol"] == item["protocol"] || item["protocol"].is_null());
+        let is_same = |other: &Value| {
+            other[key] == item[key] && (other["protocol"] == item["protocol"] || item["protocol"].is_null())
+        };
         let mut target = rest.iter().position(is_same).map_or(Value::Null, |at| rest.remove(at));
         if item["$patch"] != "delete" {
             merge_map("", &mut target, previous.iter().find(|other| is_same(other)).unwrap_or(&Value::Null), item);
@@ -81,7 +88,8 @@ mod tests {
 
     #[test]
     fn a_patch_merges_containers_by_name_and_keeps_their_order() {
-        let mut live = json!({"containers": [{"name": "app", "image": "a"}, {"name": "proxy", "image": "p", "args": ["x"]}]});
+        let mut live =
+            json!({"containers": [{"name": "app", "image": "a"}, {"name": "proxy", "image": "p", "args": ["x"]}]});
         merge(&mut live, &Value::Null, &json!({"containers": [{"name": "proxy", "image": "q", "args": null}]}));
         assert_eq!(live, json!({"containers": [{"name": "app", "image": "a"}, {"name": "proxy", "image": "q"}]}));
         merge(&mut live, &Value::Null, &json!({"containers": [{"name": "app", "$patch": "delete"}]}));

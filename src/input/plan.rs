@@ -18,7 +18,10 @@ use super::{
     project::Project,
     spec::StepSpec,
 };
-use crate::model::{Action, NodeAction, PodFilter, Requirement, Selector, Step, SwitchId, Time, Ustr, VersionId, WorkloadId, ZONE_LABEL, push, ustr};
+use crate::model::{
+    Action, NodeAction, PodFilter, Requirement, Selector, Step, SwitchId, Time, Ustr, VersionId, WorkloadId,
+    ZONE_LABEL, push, ustr,
+};
 
 /// An action, or what becomes one when the nodes and the templates are known.
 pub enum Planned {
@@ -114,15 +117,20 @@ struct Planner<'a> {
 
 pub fn plan(project: &Project, editor: &Editor, steps: &[StepSpec]) -> Result<Plan, InputError> {
     let shelf = &project.shelf;
-    let read = |(index, step): (usize, &StepSpec)| step.run.as_ref().map(|line| shelf.command(index, line, step.stdin.as_deref())).transpose();
+    let read = |(index, step): (usize, &StepSpec)| {
+        step.run.as_ref().map(|line| shelf.command(index, line, step.stdin.as_deref())).transpose()
+    };
     let commands = steps.iter().enumerate().map(read).collect::<Result<_, _>>()?;
     let (plan, drafts, borrowers, actions) = Default::default();
-    let mut planner = Planner { project, editor, plan, drafts, borrowers, commands, actions, now: Time::ZERO, begun: 0, given: true };
+    let mut planner =
+        Planner { project, editor, plan, drafts, borrowers, commands, actions, now: Time::ZERO, begun: 0, given: true };
     for object in project.objects.values() {
         match planner.begin(object) {
             Ok(()) => (),
             Err(Stop::Invalid(error)) => return Err(error),
-            Err(Stop::Never(cause) | Stop::Now(cause)) => return Err(shelf.sources.error(object.origin, &Fault::new("", cause))),
+            Err(Stop::Never(cause) | Stop::Now(cause)) => {
+                return Err(shelf.sources.error(object.origin, &Fault::new("", cause)));
+            }
         }
     }
     let mut order: Vec<_> = steps.iter().enumerate().collect();
@@ -133,8 +141,20 @@ pub fn plan(project: &Project, editor: &Editor, steps: &[StepSpec]) -> Result<Pl
 
 impl Planner<'_> {
     fn is_tenant(&self, key: Key) -> bool {
-        let is_lender = || self.project.focus.iter().any(|rollout| rollout.kind == "Rollout" && self.project.objects.get(rollout).is_some_and(|object| lender(*rollout, &object.value()) == Some(key)));
-        key.workload_kind().is_some() && !self.project.focus.is_empty() && !self.project.focus.contains(&key) && !is_lender()
+        let is_lender = || {
+            self.project.focus.iter().any(|rollout| {
+                rollout.kind == "Rollout"
+                    && self
+                        .project
+                        .objects
+                        .get(rollout)
+                        .is_some_and(|object| lender(*rollout, &object.value()) == Some(key))
+            })
+        };
+        key.workload_kind().is_some()
+            && !self.project.focus.is_empty()
+            && !self.project.focus.contains(&key)
+            && !is_lender()
     }
 
     fn begin(&mut self, manifest: &Object) -> Result<(), Stop> {
@@ -173,7 +193,10 @@ impl Planner<'_> {
     fn borrow_template(&mut self, key: Key, rollout: &mut Value) -> Result<(), Stop> {
         let Some(lender) = lender(key, rollout) else { return Ok(()) };
         let current = self.drafts.get(&lender).and_then(|drafts| drafts.first()).map(|draft| &draft.live);
-        let deployment = current.or(self.project.objects.get(&lender)).ok_or_else(|| Stop::Never(format!("its workloadRef names {lender}, which is not in the input")))?.stored();
+        let deployment = current
+            .or(self.project.objects.get(&lender))
+            .ok_or_else(|| Stop::Never(format!("its workloadRef names {lender}, which is not in the input")))?
+            .stored();
         rollout.default_to("spec.selector", deployment.at("spec.selector").clone());
         *rollout.reach("spec.template") = deployment.at("spec.template").clone();
         if !self.borrowers.contains(&(lender, key)) {
@@ -200,7 +223,8 @@ impl Planner<'_> {
             match draft.switch.replace(switch).filter(|earlier| *earlier != switch) {
                 _ if self.begun == 0 => plan.switches[switch] = true,
                 earlier => {
-                    let flips = [Some(Action::Switch(switch, true)), earlier.map(|earlier| Action::Switch(earlier, false))];
+                    let flips =
+                        [Some(Action::Switch(switch, true)), earlier.map(|earlier| Action::Switch(earlier, false))];
                     self.actions.extend(flips.into_iter().flatten().map(Planned::Ready));
                 }
             }
@@ -212,10 +236,20 @@ impl Planner<'_> {
         let shelf = &self.project.shelf;
         let refuse = |cause: String| shelf.error(&Fault::new(format!("steps[{index}]"), cause));
         (self.now, self.begun) = (spec.at.0, self.begun + 1);
-        let mut step = Step { at: self.now, text: String::new(), actions: Vec::new(), by_kubectl: spec.run.is_some(), waits: None };
+        let mut step = Step {
+            at: self.now,
+            text: String::new(),
+            actions: Vec::new(),
+            by_kubectl: spec.run.is_some(),
+            waits: None,
+        };
         let mut on_nodes = |key: &str, name: &str, action| {
             step.text = format!("{key} {name}");
-            let (names, zone) = if key == "failZone" { (vec![], vec![Requirement::equals(ustr(ZONE_LABEL), ustr(name))]) } else { (vec![ustr(name)], vec![]) };
+            let (names, zone) = if key == "failZone" {
+                (vec![], vec![Requirement::equals(ustr(ZONE_LABEL), ustr(name))])
+            } else {
+                (vec![ustr(name)], vec![])
+            };
             self.actions.push(Planned::Nodes(names, Selector(zone), action));
         };
         match (self.commands[index].clone(), &spec.fail_node, &spec.fail_zone, &spec.restore_node) {
@@ -224,7 +258,8 @@ impl Planner<'_> {
             (None, None, None, Some(node)) => on_nodes("restoreNode", &node.0, NodeAction::Restore),
             (Some(command), None, None, None) => {
                 (step.text, step.waits) = (command.text.clone(), command.waits);
-                self.given = matches!(&command.verb, Verb::Write(..)) && self.project.release_step.as_ref() == spec.run.as_ref();
+                self.given =
+                    matches!(&command.verb, Verb::Write(..)) && self.project.release_step.as_ref() == spec.run.as_ref();
                 match self.run(&command) {
                     Ok(()) => (),
                     Err(Stop::Now(why)) => self.actions.push(Planned::Ready(Action::Fail(why))),
@@ -240,5 +275,9 @@ impl Planner<'_> {
 }
 
 pub fn lender(key: Key, rollout: &Value) -> Option<Key> {
-    rollout.at("spec.workloadRef.name").as_str().filter(|_| key.kind == "Rollout").map(|name| Key::new("Deployment", key.namespace, name))
+    rollout
+        .at("spec.workloadRef.name")
+        .as_str()
+        .filter(|_| key.kind == "Rollout")
+        .map(|name| Key::new("Deployment", key.namespace, name))
 }

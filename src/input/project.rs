@@ -63,8 +63,16 @@ impl Project {
         let project = Self::read(inputs)?;
         if project.runs_nothing() {
             let kinds = project.objects.keys().map(|key| key.kind).unique();
-            let unknown = project.notes.iter().filter(|note| note.text.starts_with("the kind")).map(|note| &note.text).unique();
-            let held = [(!project.objects.is_empty()).then(|| format!("it has only {}", some_of(kinds, 5))), (project.live.ended > 0).then(|| "its pods have ended, but rollsim calibrate can learn from them".into())].into_iter().flatten().chain(unknown.take(3).cloned());
+            let unknown =
+                project.notes.iter().filter(|note| note.text.starts_with("the kind")).map(|note| &note.text).unique();
+            let held = [
+                (!project.objects.is_empty()).then(|| format!("it has only {}", some_of(kinds, 5))),
+                (project.live.ended > 0)
+                    .then(|| "its pods have ended, but rollsim calibrate can learn from them".into()),
+            ]
+            .into_iter()
+            .flatten()
+            .chain(unknown.take(3).cloned());
             let cause = std::iter::once("nothing in the input runs pods".to_owned()).chain(held).join("; ");
             return Err(InputError::at(project.shelf.sources.get(Origin::default()).name.clone(), cause));
         }
@@ -77,12 +85,16 @@ impl Project {
     }
 
     pub(crate) fn runs_nothing(&self) -> bool {
-        let may_bring_pods = self.spec["arrivals"].is_set() || self.shelf.origin.is_some() && !self.spec["steps"].items().is_empty() || self.release_step.is_some();
+        let may_bring_pods = self.spec["arrivals"].is_set()
+            || self.shelf.origin.is_some() && !self.spec["steps"].items().is_empty()
+            || self.release_step.is_some();
         !may_bring_pods && self.live.pods.is_empty() && !self.objects.keys().any(|key| runs_pods(&key.kind))
     }
 
     fn read(inputs: Inputs) -> Result<Self, InputError> {
-        if inputs.paths.is_empty() || inputs.paths.iter().chain(&inputs.to).filter(|path| path.as_os_str() == "-").count() > 1 {
+        if inputs.paths.is_empty()
+            || inputs.paths.iter().chain(&inputs.to).filter(|path| path.as_os_str() == "-").count() > 1
+        {
             return Err(InputError::new("give at least one input, and standard input at most once"));
         }
         let (sources, namespace) = (Sources::default(), ustr(inputs.namespace.as_deref().unwrap_or("default")));
@@ -95,14 +107,32 @@ impl Project {
             shelf.releases.insert(path.display().to_string(), release);
         }
         let focus = inputs.workloads.iter().map(|name| focus(name, &objects)).collect::<Result<_, _>>()?;
-        let mut spec = scenario.map_or_else(|| json!({"apiVersion": API_VERSION, "kind": "Scenario"}), |(_, spec)| spec);
+        let mut spec =
+            scenario.map_or_else(|| json!({"apiVersion": API_VERSION, "kind": "Scenario"}), |(_, spec)| spec);
         if spec.at("metadata.name").is_null() {
-            let stem = |path: &PathBuf| Some(std::path::absolute(path).ok()?.file_stem()?.to_string_lossy().into_owned());
-            spec["metadata"]["name"] = inputs.paths.first().and_then(stem).filter(|name| name != "-").unwrap_or("stdin".into()).into();
+            let stem =
+                |path: &PathBuf| Some(std::path::absolute(path).ok()?.file_stem()?.to_string_lossy().into_owned());
+            spec["metadata"]["name"] =
+                inputs.paths.first().and_then(stem).filter(|name| name != "-").unwrap_or("stdin".into()).into();
         }
         let release_step = (!inputs.to.is_empty()).then(|| assume::apply_line(shelf.releases.keys()));
         let (subjects, assumed, settings, expectations, scenario) = Default::default();
-        Ok(Self { inputs, shelf, objects, live, notes, documents, spec, focus, release_step, subjects, assumed, settings, expectations, scenario })
+        Ok(Self {
+            inputs,
+            shelf,
+            objects,
+            live,
+            notes,
+            documents,
+            spec,
+            focus,
+            release_step,
+            subjects,
+            assumed,
+            settings,
+            expectations,
+            scenario,
+        })
     }
 
     /// Compiles the input as it is, which settles what is assumed for every later variation of it.
@@ -149,7 +179,11 @@ impl Project {
 
     /// The scenario whose only steps restart every workload.
     pub(crate) fn restarting(&self) -> Result<Arc<Scenario>, InputError> {
-        if self.assumed.steps { self.with(&[]) } else { self.with(&[Setting::new("scenario:steps", &Value::from(assume::restarts(self)).to_string())?]) }
+        if self.assumed.steps {
+            self.with(&[])
+        } else {
+            self.with(&[Setting::new("scenario:steps", &Value::from(assume::restarts(self)).to_string())?])
+        }
     }
 
     /// Refuses a setting that names nothing in the input, which no value of it could mend.
@@ -176,8 +210,12 @@ impl Project {
     /// The scenario's `variants`.
     pub(crate) fn variants(&self) -> Result<Vec<(String, Vec<Setting>)>, InputError> {
         let variant = |(name, settings): (&str, &Value)| {
-            let refuse = |key: &str, error: InputError| self.shelf.error(&Fault::new(format!("variants.{name}.{key}"), error.cause));
-            let settings = settings.entries().map(|(key, value)| Setting::new(key, &value.spelling()).map_err(|error| refuse(key, error)));
+            let refuse = |key: &str, error: InputError| {
+                self.shelf.error(&Fault::new(format!("variants.{name}.{key}"), error.cause))
+            };
+            let settings = settings
+                .entries()
+                .map(|(key, value)| Setting::new(key, &value.spelling()).map_err(|error| refuse(key, error)));
             Ok((name.to_owned(), settings.collect::<Result<_, _>>()?))
         };
         self.spec["variants"].entries().map(variant).collect()
@@ -185,7 +223,10 @@ impl Project {
 
     /// The whole manifests of the objects that `settings` change, with the project's own settings too.
     pub(crate) fn export(&self, settings: &[Setting]) -> Result<String, InputError> {
-        let (these, all) = (Editor::new(settings.iter(), &self.subjects)?, Editor::new(self.settings.iter().chain(settings), &self.subjects)?);
+        let (these, all) = (
+            Editor::new(settings.iter(), &self.subjects)?,
+            Editor::new(self.settings.iter().chain(settings), &self.subjects)?,
+        );
         let mut text = String::new();
         for (key, subject) in self.subjects.iter().filter(|(key, _)| these.touches(**key)) {
             let mut object = as_manifest(subject.manifest.value());
@@ -207,7 +248,11 @@ impl Project {
 
     /// The last manifest of the object with this title.
     pub(crate) fn manifest(&self, title: &str) -> Value {
-        object_named(title).ok().and_then(|key| self.subjects.get(&key)).map(|subject| subject.manifest.stored()).unwrap_or_default()
+        object_named(title)
+            .ok()
+            .and_then(|key| self.subjects.get(&key))
+            .map(|subject| subject.manifest.stored())
+            .unwrap_or_default()
     }
 
     /// `file:line`.
@@ -222,8 +267,16 @@ impl Project {
 
     /// What is assumed, left out or doubtful.
     pub(crate) fn notes(&self) -> Vec<Note> {
-        let all = self.notes.iter().cloned().chain(self.shelf.notes()).chain(self.assumed.notes()).chain(self.scenario.notes.iter().cloned());
-        all.filter(|note| !note.overridden_by.is_some_and(|name| self.is_set(name))).unique_by(|note| note.text.clone()).collect()
+        let all = self
+            .notes
+            .iter()
+            .cloned()
+            .chain(self.shelf.notes())
+            .chain(self.assumed.notes())
+            .chain(self.scenario.notes.iter().cloned());
+        all.filter(|note| !note.overridden_by.is_some_and(|name| self.is_set(name)))
+            .unique_by(|note| note.text.clone())
+            .collect()
     }
 
     /// Every file that was read.
@@ -234,16 +287,25 @@ impl Project {
     /// Of all that bears on results, and not of file names, comments or layout.
     pub(crate) fn digest(&self) -> String {
         let (mut digest, mut spec) = (Sha256::new(), self.spec.clone());
-        spec.as_object_mut().into_iter().for_each(|spec| spec.retain(|key, _| !matches!(key.as_str(), "metadata" | "manifests" | "arrivals" | "steps")));
+        spec.as_object_mut().into_iter().for_each(|spec| {
+            spec.retain(|key, _| !matches!(key.as_str(), "metadata" | "manifests" | "arrivals" | "steps"))
+        });
         for route in super::field::FieldMut::each_mut(&mut spec, "traffic") {
             super::field::FieldMut::discard(route, "rate.file");
         }
         spec.sort_all_objects();
-        digest.update(format!("{spec} {:?} {:?}", self.settings.iter().map(Setting::to_string).collect_vec(), self.focus.iter().map(Key::to_string).collect_vec()));
+        digest.update(format!(
+            "{spec} {:?} {:?}",
+            self.settings.iter().map(Setting::to_string).collect_vec(),
+            self.focus.iter().map(Key::to_string).collect_vec()
+        ));
         self.scenario.steps.iter().for_each(|step| digest.update(format!("{} {}", step.at.0, step.text)));
         self.objects.values().for_each(|object| digest.update(&*object.json));
         self.live.templates.iter().for_each(|template| digest.update(template));
-        self.live.pods.iter().for_each(|pod| digest.update(format!("{} {} {}", pod.key, pod.template, pod.node.unwrap_or_default())));
+        self.live
+            .pods
+            .iter()
+            .for_each(|pod| digest.update(format!("{} {} {}", pod.key, pod.template, pod.node.unwrap_or_default())));
         self.shelf.digest(&mut digest);
         digest.finalize().iter().take(8).map(|byte| format!("{byte:02x}")).collect()
     }

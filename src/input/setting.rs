@@ -79,7 +79,8 @@ impl FromStr for Setting {
     type Err = InputError;
 
     fn from_str(text: &str) -> Result<Self, InputError> {
-        let (name, value) = text.split_once('=').ok_or_else(|| InputError::new(format!("{text:?} is not NAME=VALUE")))?;
+        let (name, value) =
+            text.split_once('=').ok_or_else(|| InputError::new(format!("{text:?} is not NAME=VALUE")))?;
         Self::new(name, value)
     }
 }
@@ -105,14 +106,30 @@ impl Setting {
         let knob = match (owner, field.parse()) {
             (Some("scenario"), _) => Knob::Scenario(field.parse()?),
             (_, Ok(short)) => Knob::Short(short),
-            _ if ["spec", "metadata", "value"].iter().any(|root| field.starts_with(root)) => Knob::Object(field.parse()?),
-            _ => return Err(format!("{field:?} is no setting, and no path that starts with spec or scenario:{}", suggestion(field, Short::VARIANTS))),
+            _ if ["spec", "metadata", "value"].iter().any(|root| field.starts_with(root)) => {
+                Knob::Object(field.parse()?)
+            }
+            _ => {
+                return Err(format!(
+                    "{field:?} is no setting, and no path that starts with spec or scenario:{}",
+                    suggestion(field, Short::VARIANTS)
+                ));
+            }
         };
         let target = owner.filter(|owner| *owner != "scenario").map(object_named).transpose()?;
-        let mut value = if text.is_empty() { "".into() } else { document::value_of(text).or_else(|cause| if text.starts_with(['{', '[']) { Err(cause) } else { Ok(text.into()) })? };
+        let mut value = if text.is_empty() {
+            "".into()
+        } else {
+            document::value_of(text)
+                .or_else(|cause| if text.starts_with(['{', '[']) { Err(cause) } else { Ok(text.into()) })?
+        };
         match knob {
-            Knob::Short(Short::Strategy) if !STRATEGIES.contains(&text) => return Err(format!("the strategies are {}", STRATEGIES.join(", "))),
-            Knob::Short(Short::Grace | Short::PreStop | Short::MinReadySeconds) if value.is_set() => value = whole_seconds(text)?.into(),
+            Knob::Short(Short::Strategy) if !STRATEGIES.contains(&text) => {
+                return Err(format!("the strategies are {}", STRATEGIES.join(", ")));
+            }
+            Knob::Short(Short::Grace | Short::PreStop | Short::MinReadySeconds) if value.is_set() => {
+                value = whole_seconds(text)?.into()
+            }
             _ => tidy(&mut value),
         }
         // A strategy acts on the new version alone anyway.
@@ -125,7 +142,10 @@ impl Setting {
     }
 
     pub(crate) fn edits_objects(&self) -> bool {
-        !matches!(self.knob, Knob::Scenario(_) | Knob::Short(Short::Nodes | Short::Rate | Short::Startup | Short::EndpointsDelay))
+        !matches!(
+            self.knob,
+            Knob::Scenario(_) | Knob::Short(Short::Nodes | Short::Rate | Short::Startup | Short::EndpointsDelay)
+        )
     }
 
     /// The same, for the new version alone.
@@ -135,7 +155,14 @@ impl Setting {
 
     /// Whether old pods do not have what it sets.
     pub(crate) fn edits_template(&self) -> bool {
-        let in_pods = [Short::Grace, Short::PreStop, Short::CpuRequest, Short::CpuLimit, Short::MemoryRequest, Short::MemoryLimit];
+        let in_pods = [
+            Short::Grace,
+            Short::PreStop,
+            Short::CpuRequest,
+            Short::CpuLimit,
+            Short::MemoryRequest,
+            Short::MemoryLimit,
+        ];
         in_pods.into_iter().any(|short| self.is(short)) || self.name.contains("spec.template.")
     }
 
@@ -154,17 +181,28 @@ impl Setting {
             Knob::Short(short) => *short,
             Knob::Object(path) | Knob::Scenario(path) => return path.set(object, value).map(|()| true),
         };
-        let (spec, bound) = (pod_spec_path(&kind), if short == Short::MaxSurge { "maxSurge" } else { "maxUnavailable" });
+        let (spec, bound) =
+            (pod_spec_path(&kind), if short == Short::MaxSurge { "maxSurge" } else { "maxUnavailable" });
         let is_rolling = |strategy: &str| matches!(object["spec"][strategy]["type"].text(), "" | "RollingUpdate");
         let path = match (short, kind.as_str()) {
-            (Short::Strategy, "Deployment" | "Rollout") => return strategy::convert(object, &self.text, service).map(|()| true),
+            (Short::Strategy, "Deployment" | "Rollout") => {
+                return strategy::convert(object, &self.text, service).map(|()| true);
+            }
             (Short::Replicas, "Job") => "spec.parallelism".into(),
-            (Short::Replicas, "DaemonSet" | "CronJob") | (Short::MinReadySeconds, "Job" | "CronJob") => return Ok(false),
+            (Short::Replicas, "DaemonSet" | "CronJob") | (Short::MinReadySeconds, "Job" | "CronJob") => {
+                return Ok(false);
+            }
             (Short::Replicas, _) => "spec.replicas".into(),
             (Short::MinReadySeconds, _) => "spec.minReadySeconds".into(),
-            (Short::MaxSurge | Short::MaxUnavailable, "Deployment") if is_rolling("strategy") => format!("spec.strategy.rollingUpdate.{bound}"),
-            (Short::MaxSurge | Short::MaxUnavailable, "DaemonSet") if is_rolling("updateStrategy") => format!("spec.updateStrategy.rollingUpdate.{bound}"),
-            (Short::MaxSurge | Short::MaxUnavailable, "Rollout") if object.at("spec.strategy.canary").is_set() => format!("spec.strategy.canary.{bound}"),
+            (Short::MaxSurge | Short::MaxUnavailable, "Deployment") if is_rolling("strategy") => {
+                format!("spec.strategy.rollingUpdate.{bound}")
+            }
+            (Short::MaxSurge | Short::MaxUnavailable, "DaemonSet") if is_rolling("updateStrategy") => {
+                format!("spec.updateStrategy.rollingUpdate.{bound}")
+            }
+            (Short::MaxSurge | Short::MaxUnavailable, "Rollout") if object.at("spec.strategy.canary").is_set() => {
+                format!("spec.strategy.canary.{bound}")
+            }
             (Short::Strategy | Short::MaxSurge | Short::MaxUnavailable, _) => return Ok(false),
             _ if object.at(spec).is_null() => return Ok(false),
             (Short::Grace, _) => format!("{spec}.terminationGracePeriodSeconds"),
@@ -187,7 +225,9 @@ impl Setting {
                 Some(pool) => pool["count"] = value,
                 None => *spec.reach("cluster.nodeCount") = value,
             },
-            Knob::Short(Short::Rate) if spec["traffic"].items().is_empty() => return Err("there is no traffic whose rate it could set".into()),
+            Knob::Short(Short::Rate) if spec["traffic"].items().is_empty() => {
+                return Err("there is no traffic whose rate it could set".into());
+            }
             Knob::Short(Short::Rate) => {
                 let factor = self.text.strip_suffix('x').and_then(|factor| factor.parse::<f64>().ok());
                 for route in spec.each_mut("traffic") {
@@ -231,7 +271,13 @@ fn edit_container(container: &mut Value, short: Short, value: Value) {
         Short::CpuLimit => "resources.limits.cpu",
         Short::MemoryRequest => "resources.requests.memory",
         Short::MemoryLimit => "resources.limits.memory",
-        _ => return put(container, "lifecycle.preStop", hook::with_sleep(container.at("lifecycle.preStop"), value.as_i64())),
+        _ => {
+            return put(
+                container,
+                "lifecycle.preStop",
+                hook::with_sleep(container.at("lifecycle.preStop"), value.as_i64()),
+            );
+        }
     };
     put(container, path, value);
 }

@@ -40,7 +40,11 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn recall<K: Hash + Eq, V: Clone>(memo: &Memo<K, V>, key: K, read: impl FnOnce() -> Result<V, InputError>) -> Result<V, InputError> {
+fn recall<K: Hash + Eq, V: Clone>(
+    memo: &Memo<K, V>,
+    key: K,
+    read: impl FnOnce() -> Result<V, InputError>,
+) -> Result<V, InputError> {
     let mut memo = lock(memo);
     match memo.get(&key) {
         Some(known) => Ok(known.clone()),
@@ -65,14 +69,24 @@ impl Shelf {
     /// `field` is where the scenario names the file.
     fn find(&self, path: &str, field: &str) -> Result<std::path::PathBuf, InputError> {
         let found = self.origin.map_or_else(|| path.into(), |origin| self.sources.get(origin).folder().join(path));
-        if found.exists() { Ok(found) } else { Err(self.error(&Fault::new(field, format!("there is no {}", found.display())))) }
+        if found.exists() {
+            Ok(found)
+        } else {
+            Err(self.error(&Fault::new(field, format!("there is no {}", found.display()))))
+        }
     }
 
-    pub fn manifests(&self, namespace: Ustr, read: impl FnOnce(&mut Reader) -> Result<(), InputError>) -> Result<Vec<Object>, InputError> {
+    pub fn manifests(
+        &self,
+        namespace: Ustr,
+        read: impl FnOnce(&mut Reader) -> Result<(), InputError>,
+    ) -> Result<Vec<Object>, InputError> {
         let mut reader = Reader::new(&self.sources, namespace);
         read(&mut reader)?;
         if let Some((origin, _)) = reader.inventory.scenario {
-            return Err(self.sources.error(origin, &Fault::new("", "a Scenario cannot be applied; give manifests here")));
+            return Err(self
+                .sources
+                .error(origin, &Fault::new("", "a Scenario cannot be applied; give manifests here")));
         }
         lock(&self.notes).extend(reader.inventory.notes);
         Ok(reader.inventory.objects.into_values().collect())
@@ -91,14 +105,17 @@ impl Shelf {
 
     pub fn trace(&self, trace: &Trace, field: &str) -> Result<Rate, InputError> {
         recall(&self.traces, (trace.file.clone(), trace.column.clone()), || {
-            let (rate, assumed) = table::read_trace(&*self.sources.read(&self.find(&trace.file, field)?)?, trace.column.as_deref())?;
+            let (rate, assumed) =
+                table::read_trace(&*self.sources.read(&self.find(&trace.file, field)?)?, trace.column.as_deref())?;
             lock(&self.notes).extend(assumed.map(|text| Note::new(NoteKind::Assumed, text)));
             Ok(rate)
         })
     }
 
     pub fn arrivals(&self, path: &str) -> Result<Arc<[Arrival]>, InputError> {
-        recall(&self.arrivals, path.into(), || Ok(table::read_arrivals(&*self.sources.read(&self.find(path, "arrivals")?)?)?.into()))
+        recall(&self.arrivals, path.into(), || {
+            Ok(table::read_arrivals(&*self.sources.read(&self.find(path, "arrivals")?)?)?.into())
+        })
     }
 
     /// By what was read, so that the way a file was saved does not matter.
@@ -113,13 +130,17 @@ impl Shelf {
         }
         for rate in lock(&self.traces).values() {
             match rate {
-                Rate::Curve(points) => points.iter().for_each(|(at, rate)| digest.update([at.0.to_le_bytes(), rate.to_le_bytes()].as_flattened())),
+                Rate::Curve(points) => points
+                    .iter()
+                    .for_each(|(at, rate)| digest.update([at.0.to_le_bytes(), rate.to_le_bytes()].as_flattened())),
                 Rate::Replay(moments) => moments.iter().for_each(|at| digest.update(at.0.to_le_bytes())),
             }
         }
         for pod in lock(&self.arrivals).values().flat_map(|pods| pods.iter()) {
             digest.update(&*pod.name);
-            digest.update([pod.at.0, pod.duration.0, pod.requests.cpu, pod.requests.memory].map(i64::to_le_bytes).as_flattened());
+            digest.update(
+                [pod.at.0, pod.duration.0, pod.requests.cpu, pod.requests.memory].map(i64::to_le_bytes).as_flattened(),
+            );
         }
     }
 }
@@ -136,12 +157,19 @@ impl Files for StepFiles<'_> {
         match (self.stdin.filter(|_| path == "-"), shelf.releases.get(path)) {
             (Some(text), _) => {
                 let scenario = shelf.sources.get(origin);
-                let inner = shelf.sources.add(scenario.name.clone(), text.into(), scenario.line(origin, &format!("{}.stdin", self.field)), None);
+                let inner = shelf.sources.add(
+                    scenario.name.clone(),
+                    text.into(),
+                    scenario.line(origin, &format!("{}.stdin", self.field)),
+                    None,
+                );
                 shelf.manifests(namespace, |reader| reader.read_source(&inner))
             }
             (None, Some(release)) => Ok(release.clone()),
             (None, None) if path == "-" => Err(shelf.error(&Fault::new(&self.field, "-f - needs stdin in the step"))),
-            (None, None) => shelf.find(path, &self.field).and_then(|path| shelf.manifests(namespace, |reader| reader.read_path(Path::new(&path)))),
+            (None, None) => shelf
+                .find(path, &self.field)
+                .and_then(|path| shelf.manifests(namespace, |reader| reader.read_path(Path::new(&path)))),
         }
     }
 

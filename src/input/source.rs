@@ -122,7 +122,11 @@ impl Sources {
     pub fn read(&self, path: &Path) -> Result<Arc<Source>, InputError> {
         let is_stdin = path == Path::new("-");
         let name = if is_stdin { "standard input".into() } else { path.display().to_string() };
-        let text = if is_stdin { decode(io::stdin(), 0) } else { fs::File::open(path).and_then(|file| decode(&file, file.metadata()?.len())) };
+        let text = if is_stdin {
+            decode(io::stdin(), 0)
+        } else {
+            fs::File::open(path).and_then(|file| decode(&file, file.metadata()?.len()))
+        };
         let text = text.map_err(|error| InputError::at(&name, format!("cannot read it: {error}")))?;
         Ok(self.add(name, text, 0, (!is_stdin).then(|| path.to_owned())))
     }
@@ -143,7 +147,11 @@ impl Sources {
     /// `file:line`, or the file alone if it is very large.
     pub fn locate(&self, origin: Origin, path: &str) -> String {
         let source = self.get(origin);
-        if source.text.len() > QUICKLY_INDEXED_BYTES { source.name.clone() } else { source.place(source.line(origin, path)) }
+        if source.text.len() > QUICKLY_INDEXED_BYTES {
+            source.name.clone()
+        } else {
+            source.place(source.line(origin, path))
+        }
     }
 }
 
@@ -164,10 +172,16 @@ pub fn files_in(path: &Path) -> Result<Vec<PathBuf>, InputError> {
         return Ok(vec![path.to_owned()]);
     }
     let refuse = |cause: String| InputError::at(path.display().to_string(), cause);
-    let entries = fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>());
+    let entries =
+        fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>());
     let mut files = entries.map_err(|error| refuse(format!("cannot read it: {error}")))?;
-    let is_manifest = |extension: &std::ffi::OsStr| ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known));
+    let is_manifest =
+        |extension: &std::ffi::OsStr| ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known));
     files.retain(|file| file.is_file() && file.extension().is_some_and(is_manifest));
     files.sort();
-    if files.is_empty() { Err(refuse("the folder has no .yaml, .yml or .json file; name its subfolders to read those".into())) } else { Ok(files) }
+    if files.is_empty() {
+        Err(refuse("the folder has no .yaml, .yml or .json file; name its subfolders to read those".into()))
+    } else {
+        Ok(files)
+    }
 }

@@ -34,10 +34,22 @@ pub fn decode_exactly<T: DeserializeOwned>(value: &Value) -> Checked<T> {
 }
 
 fn plainer(mut fault: Fault) -> Fault {
-    for (rusts, plain) in [("i32", "a whole number"), ("i64", "a whole number"), ("u32", "a whole number, 0 or more"), ("u64", "a whole number, 0 or more"), ("f64", "a number"), ("a sequence", "a list"), ("IntOrString", "a whole number or a string")] {
+    for (rusts, plain) in [
+        ("i32", "a whole number"),
+        ("i64", "a whole number"),
+        ("u32", "a whole number, 0 or more"),
+        ("u64", "a whole number, 0 or more"),
+        ("f64", "a number"),
+        ("a sequence", "a list"),
+        ("IntOrString", "a whole number or a string"),
+    ] {
         fault.cause = fault.cause.replace(&format!("expected {rusts}"), &format!("expected {plain}"));
     }
-    fault.cause = fault.cause.replace("invalid type: sequence", "found a list").replace("invalid type: map", "found a map").replace("invalid type:", "found the");
+    fault.cause = fault
+        .cause
+        .replace("invalid type: sequence", "found a list")
+        .replace("invalid type: map", "found a map")
+        .replace("invalid type:", "found the");
     if fault.cause.ends_with("`, expected a string") {
         fault.cause += "; put it in quotes";
     }
@@ -51,7 +63,12 @@ struct Strict<'a> {
 }
 
 impl<'a> Strict<'a> {
-    fn descend<S: DeserializeSeed<'a>>(self, seed: S, value: &'a Value, step: &dyn Fn() -> String) -> Checked<S::Value> {
+    fn descend<S: DeserializeSeed<'a>>(
+        self,
+        seed: S,
+        value: &'a Value,
+        step: &dyn Fn() -> String,
+    ) -> Checked<S::Value> {
         let before = self.unknown.borrow().len();
         let decoded = seed.deserialize(Self { value, ..self });
         self.prefix_unknown(before, step);
@@ -66,8 +83,15 @@ impl<'a> Strict<'a> {
 
     fn note_unknown(self, key: &str, fields: &[&str]) {
         let hint = match key {
-            "maxSurge" | "maxUnavailable" if fields.contains(&"rollingUpdate") => "; it belongs under rollingUpdate".into(),
-            _ if fields.contains(&"matchLabels") && self.value[key].is_string() && suggestion(key, fields).is_empty() => "; labels belong under matchLabels".into(),
+            "maxSurge" | "maxUnavailable" if fields.contains(&"rollingUpdate") => {
+                "; it belongs under rollingUpdate".into()
+            }
+            _ if fields.contains(&"matchLabels")
+                && self.value[key].is_string()
+                && suggestion(key, fields).is_empty() =>
+            {
+                "; labels belong under matchLabels".into()
+            }
             _ => suggestion(key, fields),
         };
         let fault = Fault::new(key, format!("unknown field{hint}"));
@@ -76,7 +100,9 @@ impl<'a> Strict<'a> {
 
     fn explain_misplaced(self, from: usize, name: &str, fields: &[&str]) {
         let mut unknown = self.unknown.borrow_mut();
-        for unknown in unknown[from..].iter_mut().filter(|unknown| !unknown.explained && fields.contains(&unknown.key.as_str())) {
+        for unknown in
+            unknown[from..].iter_mut().filter(|unknown| !unknown.explained && fields.contains(&unknown.key.as_str()))
+        {
             unknown.fault.cause += &format!("; it belongs further out, in the {name}");
             unknown.explained = true;
         }
@@ -89,7 +115,9 @@ impl<'a> Deserializer<'a> for Strict<'a> {
     fn deserialize_any<V: Visitor<'a>>(self, visitor: V) -> Checked<V::Value> {
         match self.value {
             Value::Array(items) => visitor.visit_seq(Items { strict: self, items: items.iter().enumerate() }),
-            Value::Object(map) => visitor.visit_map(Entries { strict: self, entries: map.iter(), pending: None, fields: None }),
+            Value::Object(map) => {
+                visitor.visit_map(Entries { strict: self, entries: map.iter(), pending: None, fields: None })
+            }
             scalar => scalar.deserialize_any(visitor).map_err(de::Error::custom),
         }
     }
@@ -105,13 +133,22 @@ impl<'a> Deserializer<'a> for Strict<'a> {
         visitor.visit_newtype_struct(self)
     }
 
-    fn deserialize_struct<V: Visitor<'a>>(self, name: &'static str, fields: &'static [&'static str], visitor: V) -> Checked<V::Value> {
+    fn deserialize_struct<V: Visitor<'a>>(
+        self,
+        name: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Checked<V::Value> {
         let Value::Object(map) = self.value else {
             let found = if self.value.is_array() { "a list".into() } else { self.value.to_string() };
-            return Err(Fault::new("", format!("found {found}, expected a map with keys such as {}", crate::model::some_of(fields, 4))));
+            return Err(Fault::new(
+                "",
+                format!("found {found}, expected a map with keys such as {}", crate::model::some_of(fields, 4)),
+            ));
         };
         let before = self.unknown.borrow().len();
-        let decoded = visitor.visit_map(Entries { strict: self, entries: map.iter(), pending: None, fields: Some(fields) });
+        let decoded =
+            visitor.visit_map(Entries { strict: self, entries: map.iter(), pending: None, fields: Some(fields) });
         self.explain_misplaced(before, name, fields);
         // A required field is most often missing because it is misspelt.
         decoded.map_err(|fault| match self.unknown.borrow().get(before) {
@@ -120,8 +157,15 @@ impl<'a> Deserializer<'a> for Strict<'a> {
         })
     }
 
-    fn deserialize_enum<V: Visitor<'a>>(self, name: &'static str, variants: &'static [&'static str], visitor: V) -> Checked<V::Value> {
-        self.value.deserialize_enum(name, variants, visitor).map_err(|_| Fault::new("", format!("{} is not one of {}", self.value, variants.join(", "))))
+    fn deserialize_enum<V: Visitor<'a>>(
+        self,
+        name: &'static str,
+        variants: &'static [&'static str],
+        visitor: V,
+    ) -> Checked<V::Value> {
+        self.value
+            .deserialize_enum(name, variants, visitor)
+            .map_err(|_| Fault::new("", format!("{} is not one of {}", self.value, variants.join(", "))))
     }
 
     serde::forward_to_deserialize_any! {

@@ -58,8 +58,17 @@ impl<'a> Table<'a> {
             let is_filled = |cell: &str| !cell.trim().is_empty();
             let outcome = match row.cells.iter().any(is_filled) {
                 false => Ok(()),
-                true if row.cells.iter().skip(self.header.len()).any(is_filled) => Err("the row has more cells than the header; put a cell with a comma in quotes".into()),
-                true if row.cells.iter().zip(&self.header).all(|(cell, name)| cell.trim().eq_ignore_ascii_case(name)) => Ok(()),
+                true if row.cells.iter().skip(self.header.len()).any(is_filled) => {
+                    Err("the row has more cells than the header; put a cell with a comma in quotes".into())
+                }
+                true if row
+                    .cells
+                    .iter()
+                    .zip(&self.header)
+                    .all(|(cell, name)| cell.trim().eq_ignore_ascii_case(name)) =>
+                {
+                    Ok(())
+                }
                 true => take(&row),
             };
             outcome.map_err(|cause| InputError::at(self.source.place(row.line), cause))?;
@@ -95,8 +104,15 @@ fn plain_number(cell: &str, separator: u8) -> Result<std::borrow::Cow<'_, str>, 
     let Some(&(at, last)) = marks.last() else { return Ok(joined.into()) };
     let three_follow = joined[at + 1..].bytes().take_while(u8::is_ascii_digit).count() == 3;
     // Where commas are decimal, files have semicolons.
-    if marks.len() == 1 && three_follow && (1..=3).contains(&at) && !joined.starts_with('0') && (last == "," || separator == b';') {
-        return Err(format!("{cell:?} is ambiguous: its {last:?} may mark decimals or thousands; write it without thousands, or with other than three decimals"));
+    if marks.len() == 1
+        && three_follow
+        && (1..=3).contains(&at)
+        && !joined.starts_with('0')
+        && (last == "," || separator == b';')
+    {
+        return Err(format!(
+            "{cell:?} is ambiguous: its {last:?} may mark decimals or thousands; write it without thousands, or with other than three decimals"
+        ));
     }
     let only_thousands = marks.len() > 1 && three_follow && marks.iter().all(|(_, mark)| *mark == last);
     let whole = joined[..at].replace(if only_thousands || last == "," { ['.', ','] } else { [',', ','] }, "");
@@ -107,7 +123,15 @@ fn plain_number(cell: &str, separator: u8) -> Result<std::borrow::Cow<'_, str>, 
 mod tests {
     #[test]
     fn numbers_are_read_in_any_convention_unless_ambiguous() {
-        for (cell, plain) in [("1,5", "1.5"), ("1.234,5", "1234.5"), ("1,234.5", "1234.5"), ("1,234,567", "1234567"), ("1 234", "1234"), ("0,250", "0.250"), ("1,5Gi", "1.5Gi")] {
+        for (cell, plain) in [
+            ("1,5", "1.5"),
+            ("1.234,5", "1234.5"),
+            ("1,234.5", "1234.5"),
+            ("1,234,567", "1234567"),
+            ("1 234", "1234"),
+            ("0,250", "0.250"),
+            ("1,5Gi", "1.5Gi"),
+        ] {
             assert_eq!(super::plain_number(cell, b';').as_deref(), Ok(plain));
         }
         assert_eq!(super::plain_number("1.234", b',').as_deref(), Ok("1.234"));

@@ -5,7 +5,18 @@ use std::borrow::Cow;
 use super::{NodeId, RecordId, TemplateId, Time, WorkloadId};
 
 /// Normal ones come first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, strum::EnumCount, strum::VariantNames, strum::EnumString, strum::IntoStaticStr)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    strum::EnumCount,
+    strum::VariantNames,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
 pub enum Reason {
     Step,
     ScalingReplicaSet,

@@ -5,7 +5,9 @@ use std::ops::Range;
 use strum::{EnumCount, VariantArray};
 
 /// In three blocks: those that each workload has, those that each Service has, and those of the whole run alone.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumCount, VariantArray, strum::EnumString, strum::IntoStaticStr, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, EnumCount, VariantArray, strum::EnumString, strum::IntoStaticStr, strum::Display,
+)]
 #[strum(serialize_all = "snake_case")]
 pub enum Figure {
     Outcome,
@@ -133,7 +135,9 @@ impl Figures {
         let start = match scope {
             Scope::Total => 0,
             Scope::Workload(id) => workloads_end(id.0 as usize),
-            Scope::Service(index) => workloads_end(self.workloads) + index * Figure::OF_SERVICE.len() - Figure::OF_SERVICE.start,
+            Scope::Service(index) => {
+                workloads_end(self.workloads) + index * Figure::OF_SERVICE.len() - Figure::OF_SERVICE.start
+            }
         };
         start + figure as usize
     }

@@ -10,7 +10,12 @@ pub use ustr::{Ustr, ustr};
 pub const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
 pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 /// What a node of a pool has, unless the pool says otherwise.
-pub const STANDARD_NODE_LABELS: [(&str, &str); 4] = [("kubernetes.io/os", "linux"), ("beta.kubernetes.io/os", "linux"), ("kubernetes.io/arch", "amd64"), ("beta.kubernetes.io/arch", "amd64")];
+pub const STANDARD_NODE_LABELS: [(&str, &str); 4] = [
+    ("kubernetes.io/os", "linux"),
+    ("beta.kubernetes.io/os", "linux"),
+    ("kubernetes.io/arch", "amd64"),
+    ("beta.kubernetes.io/arch", "amd64"),
+];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Labels(Vec<(Ustr, Ustr)>);
@@ -120,7 +125,8 @@ impl<'a> LabelIndex<'a> {
 
     pub fn matching<I: From<usize>>(&self, selector: &Selector) -> Vec<I> {
         let equalities = selector.0.iter().filter(|term| term.operator == Operator::In && term.values.len() == 1);
-        let holders = equalities.map(|term| self.by_label.get(&(term.key, term.values[0])).map_or(&[][..], Vec::as_slice));
+        let holders =
+            equalities.map(|term| self.by_label.get(&(term.key, term.values[0])).map_or(&[][..], Vec::as_slice));
         let matches = |index: &usize| selector.matches(self.sets[*index]);
         match holders.min_by_key(|holders| holders.len()) {
             Some(fewest) => fewest.iter().copied().filter(matches).map(I::from).collect(),

@@ -48,20 +48,23 @@ impl std::str::FromStr for Quantity {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let refusal = || format!("{text:?} is not a quantity; write one such as 250m, 2, 512Mi or 1.5Gi (case matters)");
+        let refusal =
+            || format!("{text:?} is not a quantity; write one such as 250m, 2, 512Mi or 1.5Gi (case matters)");
         let unsigned = text.trim().strip_prefix(['+', '-']).unwrap_or(text.trim());
-        let (number, suffix) = unsigned.split_at(unsigned.find(|c| !matches!(c, '0'..='9' | '.')).unwrap_or(unsigned.len()));
+        let (number, suffix) =
+            unsigned.split_at(unsigned.find(|c| !matches!(c, '0'..='9' | '.')).unwrap_or(unsigned.len()));
         let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
         let digits: u128 = format!("{whole}{fraction}").parse().map_err(|_| refusal())?;
         let position = |suffixes: &[&str]| suffixes.iter().position(|known| *known == suffix).map(|at| at as i64);
-        let (power_of_ten, power_of_two) = if let Some(at) = position(&["n", "u", "m", "", "k", "M", "G", "T", "P", "E"]) {
-            (at * 3 - 9, 0)
-        } else if let Some(at) = position(&["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]) {
-            (0, at * 10 + 10)
-        } else {
-            let exponent = suffix.strip_prefix(['e', 'E']).and_then(|exponent| exponent.parse::<i32>().ok());
-            (exponent.ok_or_else(refusal)?.into(), 0)
-        };
+        let (power_of_ten, power_of_two) =
+            if let Some(at) = position(&["n", "u", "m", "", "k", "M", "G", "T", "P", "E"]) {
+                (at * 3 - 9, 0)
+            } else if let Some(at) = position(&["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]) {
+                (0, at * 10 + 10)
+            } else {
+                let exponent = suffix.strip_prefix(['e', 'E']).and_then(|exponent| exponent.parse::<i32>().ok());
+                (exponent.ok_or_else(refusal)?.into(), 0)
+            };
         let exponent = power_of_ten + 3 - fraction.len() as i64;
         let scale = 10_u128.saturating_pow(exponent.unsigned_abs().min(40) as u32);
         let scaled = digits.saturating_mul(1 << power_of_two);
@@ -157,7 +160,8 @@ mod tests {
 
     #[test]
     fn follows_the_api_servers_grammar() {
-        let cases = [("0.5", 500), ("1e-1", 100), ("0.0001", 1), ("1E3", 1_000_000), ("1.5Ki", 1_536_000), ("-2", -2_000)];
+        let cases =
+            [("0.5", 500), ("1e-1", 100), ("0.0001", 1), ("1E3", 1_000_000), ("1.5Ki", 1_536_000), ("-2", -2_000)];
         for (text, millis) in cases {
             assert_eq!(text.parse().map(Quantity::millis), Ok(millis), "{text}");
         }

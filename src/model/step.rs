@@ -17,16 +17,29 @@ pub struct Step {
 pub enum Action {
     Edit(Edit),
     Scale(WorkloadId, u32),
-    DeleteWorkload { workload: WorkloadId, orphan: bool },
+    DeleteWorkload {
+        workload: WorkloadId,
+        orphan: bool,
+    },
     AwaitRollout(WorkloadId),
-    Promote { workload: WorkloadId, full: bool },
+    Promote {
+        workload: WorkloadId,
+        full: bool,
+    },
     Abort(WorkloadId),
     Retry(WorkloadId),
     /// An index into [`Scenario::bare_pods`](super::Scenario::bare_pods).
     CreatePod(usize),
-    DeletePods { pods: PodFilter, grace: Option<Time>, must_exist: bool },
+    DeletePods {
+        pods: PodFilter,
+        grace: Option<Time>,
+        must_exist: bool,
+    },
     /// Pods of each first template get the second, which differs only in labels.
-    LabelPods { pods: PodFilter, templates: Vec<(TemplateId, TemplateId)> },
+    LabelPods {
+        pods: PodFilter,
+        templates: Vec<(TemplateId, TemplateId)>,
+    },
     Switch(SwitchId, bool),
     Nodes(NodeFilter, NodeAction),
     /// It is known to fail in the state that earlier steps leave.

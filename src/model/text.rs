@@ -38,7 +38,8 @@ pub fn some_of<T: ToString>(names: impl IntoIterator<Item = T>, most: usize) -> 
 
 /// `; did you mean "x"?` for the known word nearest to a misspelt one, or nothing.
 pub fn suggestion<T: AsRef<str>>(word: &str, known: impl IntoIterator<Item = T>) -> String {
-    let likeness = |other: &T| strsim::normalized_damerau_levenshtein(&word.to_lowercase(), &other.as_ref().to_lowercase());
+    let likeness =
+        |other: &T| strsim::normalized_damerau_levenshtein(&word.to_lowercase(), &other.as_ref().to_lowercase());
     let scored = known.into_iter().map(|other| (likeness(&other), other)).filter(|(likeness, _)| *likeness >= 0.6);
     let best = scored.max_by(|a, b| a.0.total_cmp(&b.0));
     best.map(|(_, other)| format!("; did you mean {:?}?", other.as_ref())).unwrap_or_default()

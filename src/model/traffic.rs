@@ -93,10 +93,12 @@ impl Rate {
             Self::Curve(points) => {
                 let (first, last) = (points[0], points[points.len() - 1]);
                 let area = |pair: &[(Time, f64)]| {
-                    let (whole, part) = ((pair[1].0 - pair[0].0).as_seconds(), (pair[1].0.min(until) - pair[0].0).as_seconds());
+                    let (whole, part) =
+                        ((pair[1].0 - pair[0].0).as_seconds(), (pair[1].0.min(until) - pair[0].0).as_seconds());
                     if part > 0.0 { part * (pair[0].1 + (pair[1].1 - pair[0].1) * part / whole / 2.0) } else { 0.0 }
                 };
-                let outside = first.1 * first.0.min(until).as_seconds() + last.1 * (until - last.0).as_seconds().max(0.0);
+                let outside =
+                    first.1 * first.0.min(until).as_seconds() + last.1 * (until - last.0).as_seconds().max(0.0);
                 outside + points.windows(2).map(area).sum::<f64>()
             }
         }

@@ -89,7 +89,11 @@ pub enum Strategy {
     /// `None` is OnDelete.
     Daemon(Option<Bounds>),
     /// No partition is OnDelete.
-    Stateful { parallel: bool, partition: Option<u32>, first_ordinal: u32 },
+    Stateful {
+        parallel: bool,
+        partition: Option<u32>,
+        first_ordinal: u32,
+    },
     Batch(Arc<JobSpec>),
     Canary(Arc<Canary>),
     BlueGreen(Arc<BlueGreen>),
@@ -120,7 +124,9 @@ impl Strategy {
             Self::Replicate => "no rollouts".into(),
             Self::Rolling(bounds) => rolling(bounds.resolve(desired)),
             Self::Recreate => "Recreate".into(),
-            Self::Daemon(Some(bounds)) => rolling((bounds.surge.rounded_up(desired), bounds.unavailable.rounded_up(desired))),
+            Self::Daemon(Some(bounds)) => {
+                rolling((bounds.surge.rounded_up(desired), bounds.unavailable.rounded_up(desired)))
+            }
             Self::Daemon(None) | Self::Stateful { partition: None, .. } => "OnDelete".into(),
             Self::Stateful { partition: Some(0), .. } => "RollingUpdate, one at a time".into(),
             Self::Stateful { partition: Some(partition), .. } => format!("RollingUpdate, partition {partition}"),

@@ -80,6 +80,10 @@ impl Brief {
 }
 
 pub fn provenance(version: &str, digest: &str, seeds: crate::study::Seeds) -> String {
-    let range = if seeds.count == 1 { format!("seed {}", seeds.first) } else { format!("seeds {} to {}", seeds.first, seeds.nth(seeds.count - 1)) };
+    let range = if seeds.count == 1 {
+        format!("seed {}", seeds.first)
+    } else {
+        format!("seeds {} to {}", seeds.first, seeds.nth(seeds.count - 1))
+    };
     format!("rollsim {version}, Kubernetes {}, {range}, input {digest}", crate::KUBERNETES)
 }

@@ -86,8 +86,17 @@ enum Glyph {
 
 impl Chart {
     pub fn readouts(&self) -> Vec<(&str, Vec<Point>)> {
-        let brief = |points: &[Point]| points.iter().map(|(time, value)| ((time * 100.0).round() / 100.0, (value * 100.0).round() / 100.0)).collect();
-        self.panels.iter().flat_map(|panel| &panel.readouts).map(|(name, points)| (name.as_str(), brief(points))).collect()
+        let brief = |points: &[Point]| {
+            points
+                .iter()
+                .map(|(time, value)| ((time * 100.0).round() / 100.0, (value * 100.0).round() / 100.0))
+                .collect()
+        };
+        self.panels
+            .iter()
+            .flat_map(|panel| &panel.readouts)
+            .map(|(name, points)| (name.as_str(), brief(points)))
+            .collect()
     }
 }
 
@@ -106,10 +115,16 @@ fn thinned<T: Clone>(changes: &[(Time, T)], end: Time, weight: impl Fn(&T) -> f6
         return changes.to_vec();
     }
     let width = (end / (RESOLUTION / 2) as i64).max(Time(1));
-    let slot = |slot: &[(Time, T)]| {
-        let worst = slot.iter().max_by(|a, b| weight(&a.1).total_cmp(&weight(&b.1))).map(|(_, worst)| (slot[0].0, worst.clone()));
-        worst.into_iter().chain(slot[1..].last().map(|(time, last)| ((*time).max(slot[0].0.floor_to(width, Time::ZERO) + width.scaled(0.9)), last.clone())))
-    };
+    let slot =
+        |slot: &[(Time, T)]| {
+            let worst = slot
+                .iter()
+                .max_by(|a, b| weight(&a.1).total_cmp(&weight(&b.1)))
+                .map(|(_, worst)| (slot[0].0, worst.clone()));
+            worst.into_iter().chain(slot[1..].last().map(|(time, last)| {
+                ((*time).max(slot[0].0.floor_to(width, Time::ZERO) + width.scaled(0.9)), last.clone())
+            }))
+        };
     changes.chunk_by(|a, b| a.0.0 / width.0 == b.0.0 / width.0).flat_map(slot).collect()
 }
 
@@ -129,7 +144,9 @@ impl Panel {
     /// The series have the same times. Those that are all zero are left out.
     fn stack(&mut self, series: impl IntoIterator<Item = (String, RGBColor, Vec<Point>)>) {
         let (mut top, under) = (Vec::<Point>::new(), self.shapes.len());
-        for (name, colour, points) in series.into_iter().filter(|(.., points)| points.iter().any(|(_, value)| *value > 0.0)) {
+        for (name, colour, points) in
+            series.into_iter().filter(|(.., points)| points.iter().any(|(_, value)| *value > 0.0))
+        {
             top.resize(points.len(), (0.0, 0.0));
             top.iter_mut().zip(&points).for_each(|(top, (time, value))| *top = (*time, top.1 + value));
             // Each area reaches down to 0 and lies behind the lower ones, so that one of no height leaves no line.
@@ -169,9 +186,17 @@ impl Canvas<'_> {
     }
 
     fn chart(&self, name: &'static str, title: &str, mut panels: Vec<Panel>) -> Option<Chart> {
-        let moments = self.scenario.steps.chunk_by(|a, b| a.at == b.at).filter(|steps| steps[0].at <= self.end).take(40);
+        let moments =
+            self.scenario.steps.chunk_by(|a, b| a.at == b.at).filter(|steps| steps[0].at <= self.end).take(40);
         for (index, panel) in panels.iter_mut().enumerate() {
-            let label = |steps: &[crate::model::Step]| if index > 0 { String::new() } else { shortened(steps[0].text.trim_start_matches("kubectl "), 48) + if steps.len() > 1 { ", …" } else { "" } };
+            let label = |steps: &[crate::model::Step]| {
+                if index > 0 {
+                    String::new()
+                } else {
+                    shortened(steps[0].text.trim_start_matches("kubectl "), 48)
+                        + if steps.len() > 1 { ", …" } else { "" }
+                }
+            };
             panel.shapes.extend(moments.clone().map(|steps| Shape::Rule(steps[0].at.as_seconds(), label(steps))));
         }
         let title = format!("{title}: {}, seed {}", shortened(&self.scenario.name, 60), self.sample.median_run().seed);
@@ -182,9 +207,19 @@ impl Canvas<'_> {
 /// Where the time axis ends: a long quiet tail is left off.
 pub fn window(sample: &Sample, detail: &Detail) -> Time {
     let scenario = &sample.scenario;
-    let is_steady = scenario.routes.iter().all(|route| matches!(&route.rate, Rate::Curve(points) if points.len() == 1)) && scenario.programs.iter().all(|program| program.leak.is_zero());
+    let is_steady = scenario.routes.iter().all(|route| matches!(&route.rate, Rate::Curve(points) if points.len() == 1))
+        && scenario.programs.iter().all(|program| program.leak.is_zero());
     let failures = detail.traffic.iter().filter(|row| row.failed != [0; 5]).map(|row| row.time);
-    let last = detail.events.last().map(|event| event.time).into_iter().chain(detail.timeline.last().map(|(time, ..)| *time)).chain(detail.nodes.last().map(|row| row.time)).chain(failures).max().unwrap_or_default();
+    let last = detail
+        .events
+        .last()
+        .map(|event| event.time)
+        .into_iter()
+        .chain(detail.timeline.last().map(|(time, ..)| *time))
+        .chain(detail.nodes.last().map(|row| row.time))
+        .chain(failures)
+        .max()
+        .unwrap_or_default();
     let is_settled = is_steady && last > Time::ZERO && sample.median_run().outcome() == Outcome::Complete;
     if is_settled { detail.end.min(last.scaled(1.12) + Time::seconds(3)) } else { detail.end }.max(Time::millis(1))
 }
@@ -193,8 +228,14 @@ pub fn of_run(sample: &Sample, detail: &Detail) -> Vec<Chart> {
     use crate::model::{Figure, Scope};
     let (scenario, run) = (&*sample.scenario, sample.median_run());
     let mut notable: Vec<_> = (0..scenario.workloads.len()).map(WorkloadId::from).collect();
-    let harm = |id: &WorkloadId| [Figure::Outcome, Figure::DowntimeSeconds, Figure::Restarts, Figure::RolloutSeconds].map(|figure| (run.figures.get(Scope::Workload(*id), figure) * 1e3) as i64);
+    let harm = |id: &WorkloadId| {
+        [Figure::Outcome, Figure::DowntimeSeconds, Figure::Restarts, Figure::RolloutSeconds]
+            .map(|figure| (run.figures.get(Scope::Workload(*id), figure) * 1e3) as i64)
+    };
     notable.sort_by_cached_key(|id| std::cmp::Reverse(harm(id)));
     let canvas = Canvas { sample, scenario, detail, end: window(sample, detail), notable };
-    [availability::chart, traffic::chart, traffic::scaling, lanes::chart, resources::usage, resources::nodes].into_iter().filter_map(|chart: fn(&Canvas) -> Option<Chart>| chart(&canvas)).collect()
+    [availability::chart, traffic::chart, traffic::scaling, lanes::chart, resources::usage, resources::nodes]
+        .into_iter()
+        .filter_map(|chart: fn(&Canvas) -> Option<Chart>| chart(&canvas))
+        .collect()
 }

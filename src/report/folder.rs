@@ -31,7 +31,9 @@ impl<'a> File<'a> {
 
 fn fingerprint(path: &Path) -> String {
     let bytes = path.extension().filter(|extension| *extension == "yaml").and_then(|_| fs::read(path).ok());
-    bytes.map(|bytes| Sha256::digest(bytes).iter().take(8).map(|byte| format!("{byte:02x}")).collect()).unwrap_or_default()
+    bytes
+        .map(|bytes| Sha256::digest(bytes).iter().take(8).map(|byte| format!("{byte:02x}")).collect())
+        .unwrap_or_default()
 }
 
 /// The files of the last result that may be replaced.
@@ -41,13 +43,19 @@ fn own_files(folder: &Path, inputs: &[PathBuf]) -> BTreeMap<String, String> {
     let entries = listing.lines().map(|line| line.split_once(' ').unwrap_or((line, "")));
     let is_own = |(name, digest): &(&str, &str)| {
         let path = folder.join(name);
-        path.file_name().is_some_and(|file| file == *name) && path.is_file() && fingerprint(&path) == *digest && path.canonicalize().is_ok_and(|path| !inputs.contains(&path))
+        path.file_name().is_some_and(|file| file == *name)
+            && path.is_file()
+            && fingerprint(&path) == *digest
+            && path.canonicalize().is_ok_and(|path| !inputs.contains(&path))
     };
     entries.filter(is_own).map(|(name, digest)| (name.into(), digest.into())).collect()
 }
 
 fn refusal(path: &Path) -> io::Error {
-    io::Error::other(format!("{} is not from an earlier result, or is an input; move it, or choose another --out", path.display()))
+    io::Error::other(format!(
+        "{} is not from an earlier result, or is an input; move it, or choose another --out",
+        path.display()
+    ))
 }
 
 /// Refuses, before any long work, a folder that could not take a result.
@@ -74,8 +82,10 @@ pub fn replace(folder: &Path, mut files: Vec<File>, inputs: &[PathBuf]) -> io::R
     files.into_par_iter().try_for_each(|file| (file.write)(&aside.path().join(&file.name)))?;
 
     let list = |entries: &BTreeMap<String, String>| {
-        let text: String = entries.iter().map(|(name, digest)| format!("{name} {digest}").trim_end().to_owned() + "\n").collect();
-        fs::write(aside.path().join(LISTING), text).and_then(|()| fs::rename(aside.path().join(LISTING), folder.join(LISTING)))
+        let text: String =
+            entries.iter().map(|(name, digest)| format!("{name} {digest}").trim_end().to_owned() + "\n").collect();
+        fs::write(aside.path().join(LISTING), text)
+            .and_then(|()| fs::rename(aside.path().join(LISTING), folder.join(LISTING)))
     };
     let new: BTreeMap<_, _> = names.iter().map(|name| (name.clone(), fingerprint(&aside.path().join(name)))).collect();
     // While the files change places, both sets are listed.

@@ -13,7 +13,10 @@ use super::{
 };
 use crate::{
     input::Project,
-    model::{Detail, Failure, Figure, Outcome, Scenario, Scope, Time, Workload, WorkloadId, counted, rounded, some_of, with_ids},
+    model::{
+        Detail, Failure, Figure, Outcome, Scenario, Scope, Time, Workload, WorkloadId, counted, rounded, some_of,
+        with_ids,
+    },
     study::{Change, Diagnosis, Finding, Sample, Spread},
 };
 
@@ -34,21 +37,32 @@ pub struct RunResult<'a> {
 pub fn of_run<'a>(result: &'a RunResult) -> Report<'a> {
     let (sample, scenario, digest) = (&result.sample, &*result.sample.scenario, result.project.digest());
     let notes = result.project.notes().into_iter().map(|note| (note.kind.to_string(), note.text)).collect_vec();
-    let mut brief = Brief { provenance: provenance(crate::VERSION, &digest, sample.seeds), facts: facts(sample, result.detail.as_deref()), table: workloads(sample), ..Brief::default() };
+    let mut brief = Brief {
+        provenance: provenance(crate::VERSION, &digest, sample.seeds),
+        facts: facts(sample, result.detail.as_deref()),
+        table: workloads(sample),
+        ..Brief::default()
+    };
     (brief.title, brief.subtitle) = heading(sample);
     (brief.tone, brief.verdict) = verdict(result);
     brief.items = items(result);
     brief.lists.extend(result.diagnosis.as_ref().and_then(margins));
     brief.add_notes(&notes);
-    if let Some(assumed) = brief.lists.iter_mut().find(|list| list.heading.starts_with("Assumed") && !result.project.has_scenario()) {
+    if let Some(assumed) =
+        brief.lists.iter_mut().find(|list| list.heading.starts_with("Assumed") && !result.project.has_scenario())
+    {
         assumed.hint = format!("`rollsim init {}` writes these out to edit.", result.inputs);
     }
 
     let mut report = Report::new(brief, summary::of_run(result, &digest, &notes));
-    if let Some(manifests) = result.diagnosis.as_ref().map(|diagnosis| &diagnosis.manifests).filter(|manifests| !manifests.is_empty()) {
+    if let Some(manifests) =
+        result.diagnosis.as_ref().map(|diagnosis| &diagnosis.manifests).filter(|manifests| !manifests.is_empty())
+    {
         report.files.push(File::text("fix.yaml", format!("# The objects that the fixes change, whole.\n{manifests}")));
     }
-    let rows = |sheet: &mut Sheet| sample.runs.iter().try_for_each(|run| sheet.cells([run.seed])?.figures(|figure| run.total(figure))?.row(&[]));
+    let rows = |sheet: &mut Sheet| {
+        sample.runs.iter().try_for_each(|run| sheet.cells([run.seed])?.figures(|figure| run.total(figure))?.row(&[]))
+    };
     report.files.push(Sheet::file("runs.csv", std::iter::once("seed".into()).chain(figure_names()), rows));
     if let Some(detail) = &result.detail {
         report.files.extend(csv_files::of_detail(scenario, detail));
@@ -66,42 +80,83 @@ fn subjects(scenario: &Scenario) -> Vec<(WorkloadId, &Workload)> {
 
 fn heading(sample: &Sample) -> (String, String) {
     let (scenario, runs) = (&*sample.scenario, counted(sample.runs.len() as f64, "run"));
-    let runs = if sample.is_partial() { format!("PARTIAL: {} of {} runs", sample.runs.len(), sample.seeds.count) } else { runs };
+    let runs = if sample.is_partial() {
+        format!("PARTIAL: {} of {} runs", sample.runs.len(), sample.seeds.count)
+    } else {
+        runs
+    };
     let [(_, workload)] = subjects(scenario)[..] else {
         let nodes = counted(scenario.nodes.iter().filter(|node| node.present).count() as f64, "node");
-        let size = if scenario.workloads.is_empty() { counted(scenario.expected_pods() as f64, "pod") } else { counted(scenario.workloads.len() as f64, "workload") };
+        let size = if scenario.workloads.is_empty() {
+            counted(scenario.expected_pods() as f64, "pod")
+        } else {
+            counted(scenario.workloads.len() as f64, "workload")
+        };
         return (scenario.name.clone(), format!("{size} on {nodes}; {runs}"));
     };
     let versions = [workload.initial.unwrap_or(workload.latest), workload.latest].map(|id| &scenario.versions[id]);
-    let [old, new] = versions.map(|version| &scenario.templates[version.template]).map(|template| template.containers[template.main].image.as_str());
+    let [old, new] = versions
+        .map(|version| &scenario.templates[version.template])
+        .map(|template| template.containers[template.main].image.as_str());
     let change = match [old, new].map(|image| image.rsplit('/').next().unwrap_or_default()) {
         [old, new] if old != new => format!("{old} -> {new}; "),
         _ => String::new(),
     };
-    let desired = if versions[1].replicas == 0 { sample.typical(Scope::Total, Figure::MaxCurrent) as u32 } else { versions[1].replicas };
+    let desired = if versions[1].replicas == 0 {
+        sample.typical(Scope::Total, Figure::MaxCurrent) as u32
+    } else {
+        versions[1].replicas
+    };
     (workload.title.clone(), format!("{change}{}; {runs}", versions[1].strategy.describe(desired)))
 }
 
 fn verdict(result: &RunResult) -> (Tone, String) {
     let (sample, all) = (&result.sample, result.sample.runs.len());
     // A Job has no Ready pod while it starts, and nobody waits for it to serve.
-    let serving = with_ids(&sample.scenario.workloads).filter(|(_, workload)| !workload.kind.is_batch()).map(|(id, _)| Scope::Workload(id));
-    let downtime = sample.runs.iter().map(|run| serving.clone().map(|scope| run.figures.get(scope, Figure::DowntimeSeconds)).sum());
+    let serving = with_ids(&sample.scenario.workloads)
+        .filter(|(_, workload)| !workload.kind.is_batch())
+        .map(|(id, _)| Scope::Workload(id));
+    let downtime = sample
+        .runs
+        .iter()
+        .map(|run| serving.clone().map(|scope| run.figures.get(scope, Figure::DowntimeSeconds)).sum());
     let (failed, downtime) = (sample.spread(Scope::Total, Figure::FailedRequests), Spread::new(downtime, false));
-    let has_finding = |id: &str| result.diagnosis.iter().flat_map(|diagnosis| &diagnosis.findings).any(|finding| finding.id == id);
+    let has_finding =
+        |id: &str| result.diagnosis.iter().flat_map(|diagnosis| &diagnosis.findings).any(|finding| finding.id == id);
     let stalls = sample.outcomes().into_iter().filter(|(outcome, ..)| *outcome != Outcome::Complete).collect_vec();
     let stalled: usize = stalls.iter().map(|(_, count, _)| count).sum();
-    let in_some = |share: f64| if share < 1.0 { format!(" in {} of {all} runs", (share * all as f64).round()) } else { String::new() };
+    let in_some = |share: f64| {
+        if share < 1.0 { format!(" in {} of {all} runs", (share * all as f64).round()) } else { String::new() }
+    };
     let mut harms = Vec::new();
-    harms.extend(Some(failed.share(|count| count > 0.0)).filter(|share| *share > 0.0).map(|share| format!("requests fail{}", in_some(share))));
-    harms.extend(Some(downtime.share(|seconds| seconds > 0.0)).filter(|share| *share > 0.0).map(|share| format!("there is downtime{}", in_some(share))));
-    harms.extend(Some(sample.spread(Scope::Total, Figure::FailedSteps).share(|count| count > 0.0)).filter(|share| *share > 0.0).map(|share| format!("a step fails{}", in_some(share))));
+    harms.extend(
+        Some(failed.share(|count| count > 0.0))
+            .filter(|share| *share > 0.0)
+            .map(|share| format!("requests fail{}", in_some(share))),
+    );
+    harms.extend(
+        Some(downtime.share(|seconds| seconds > 0.0))
+            .filter(|share| *share > 0.0)
+            .map(|share| format!("there is downtime{}", in_some(share))),
+    );
+    harms.extend(
+        Some(sample.spread(Scope::Total, Figure::FailedSteps).share(|count| count > 0.0))
+            .filter(|share| *share > 0.0)
+            .map(|share| format!("a step fails{}", in_some(share))),
+    );
     let ending = match stalls.last() {
-        None if sample.scenario.workloads.is_empty() && sample.typical(Scope::Total, Figure::MaxPendingSeconds) >= sample.typical(Scope::Total, Figure::EndSeconds) => "Some pods never get a node".into(),
+        None if sample.scenario.workloads.is_empty()
+            && sample.typical(Scope::Total, Figure::MaxPendingSeconds)
+                >= sample.typical(Scope::Total, Figure::EndSeconds) =>
+        {
+            "Some pods never get a node".into()
+        }
         None if sample.scenario.steps.is_empty() => "With no steps to take, the pods run".into(),
         None => "It completes".into(),
         Some((Outcome::DeadlineExceeded, ..)) if stalled == all => "It stalls, and passes its progress deadline".into(),
-        Some(_) if stalled == all && sample.typical(Scope::Total, Figure::Aborts) > 0.0 => "The release is aborted, and rolled back".into(),
+        Some(_) if stalled == all && sample.typical(Scope::Total, Figure::Aborts) > 0.0 => {
+            "The release is aborted, and rolled back".into()
+        }
         Some(_) if stalled == all && has_finding("awaits-promotion") => "It pauses, and waits for a person".into(),
         Some(_) if stalled == all => "It does not complete".into(),
         Some((.., seed)) => format!("{stalled} of {all} runs stall (seed {seed} does)"),
@@ -110,21 +165,42 @@ fn verdict(result: &RunResult) -> (Tone, String) {
     match (harms.join(" and "), stalled) {
         (harms, 0) if !harms.is_empty() => (Tone::Bad, format!("{ending}, but {harms}")),
         (harms, 1..) => (Tone::Bad, if harms.is_empty() { ending } else { format!("{ending}; {harms}") }),
-        _ if findings.clone().next().is_some() || ending.contains("never") => (Tone::Doubtful, Some(findings.count()).filter(|count| *count > 0).map_or(ending.clone(), |count| format!("{ending}, with {}", counted(count as f64, "finding")))),
-        _ if sample.typical(Scope::Total, Figure::Requests) > 0.0 => (Tone::Good, format!("{ending}, and no request fails")),
+        _ if findings.clone().next().is_some() || ending.contains("never") => (
+            Tone::Doubtful,
+            Some(findings.count())
+                .filter(|count| *count > 0)
+                .map_or(ending.clone(), |count| format!("{ending}, with {}", counted(count as f64, "finding"))),
+        ),
+        _ if sample.typical(Scope::Total, Figure::Requests) > 0.0 => {
+            (Tone::Good, format!("{ending}, and no request fails"))
+        }
         _ => (Tone::Good, ending),
     }
 }
 
 fn sparkline(heights: impl IntoIterator<Item = f64>, zero: char) -> String {
-    heights.into_iter().map(|height| if height > 0.0 { "▁▂▃▄▅▆▇█".chars().nth((height.min(1.0) * 7.0) as usize).unwrap_or(zero) } else { zero }).collect()
+    heights
+        .into_iter()
+        .map(|height| {
+            if height > 0.0 {
+                "▁▂▃▄▅▆▇█".chars().nth((height.min(1.0) * 7.0) as usize).unwrap_or(zero)
+            } else {
+                zero
+            }
+        })
+        .collect()
 }
 
 fn sparklines(sample: &Sample, detail: &Detail) -> [String; 2] {
     let end = chart::window(sample, detail);
     let slot = |time: Time| ((time.as_seconds() / end.as_seconds() * SPARKLINE as f64) as usize).min(SPARKLINE - 1);
     let (mut shares, mut failed) = ([1.0_f64; SPARKLINE], [0.0_f64; SPARKLINE]);
-    for ((from, counts), (until, _)) in chart::totals(&sample.scenario, detail, None).into_iter().chain([(end, Default::default())]).tuple_windows().filter(|((from, _), _)| *from <= end) {
+    for ((from, counts), (until, _)) in chart::totals(&sample.scenario, detail, None)
+        .into_iter()
+        .chain([(end, Default::default())])
+        .tuple_windows()
+        .filter(|((from, _), _)| *from <= end)
+    {
         let share = if counts.desired > 0 { f64::from(counts.available) / f64::from(counts.desired) } else { 1.0 };
         shares[slot(from)..=slot(until.max(from))].iter_mut().for_each(|least| *least = least.min(share));
     }
@@ -135,54 +211,133 @@ fn sparklines(sample: &Sample, detail: &Detail) -> [String; 2] {
 
 fn facts(sample: &Sample, detail: Option<&Detail>) -> Vec<(&'static str, String, String)> {
     let (scenario, spread) = (&*sample.scenario, |figure| sample.spread(Scope::Total, figure));
-    let (told, worst) = (|figure| spread(figure).describe(|value| shown(figure, value)), |figure| spread(figure).quantile(1.0));
+    let (told, worst) =
+        (|figure| spread(figure).describe(|value| shown(figure, value)), |figure| spread(figure).quantile(1.0));
     let [available, failed] = detail.map(|detail| sparklines(sample, detail)).unwrap_or_default();
     let mut facts = Vec::new();
     if !scenario.workloads.is_empty() {
-        let desired = detail.and_then(|detail| chart::totals(scenario, detail, None).first().map(|(_, counts)| format!(" of {}", rounded(counts.desired.into()))));
-        let downtime = (worst(Figure::DowntimeSeconds) > 0.0).then(|| format!("; downtime {}", told(Figure::DowntimeSeconds)));
-        facts.push(("available", available, format!("as few as {}{}{}", told(Figure::MinAvailable), desired.unwrap_or_default(), downtime.unwrap_or_default())));
+        let desired = detail.and_then(|detail| {
+            chart::totals(scenario, detail, None)
+                .first()
+                .map(|(_, counts)| format!(" of {}", rounded(counts.desired.into())))
+        });
+        let downtime =
+            (worst(Figure::DowntimeSeconds) > 0.0).then(|| format!("; downtime {}", told(Figure::DowntimeSeconds)));
+        facts.push((
+            "available",
+            available,
+            format!(
+                "as few as {}{}{}",
+                told(Figure::MinAvailable),
+                desired.unwrap_or_default(),
+                downtime.unwrap_or_default()
+            ),
+        ));
     }
     if !scenario.routes.is_empty() {
-        let kinds = [Figure::FailedRefused, Figure::FailedReset, Figure::FailedTimeout, Figure::Failed5xx].into_iter().zip(Failure::NAMES).filter(|(figure, _)| spread(*figure).median() > 0.0);
+        let kinds = [Figure::FailedRefused, Figure::FailedReset, Figure::FailedTimeout, Figure::Failed5xx]
+            .into_iter()
+            .zip(Failure::NAMES)
+            .filter(|(figure, _)| spread(*figure).median() > 0.0);
         let kinds = kinds.map(|(figure, name)| format!("{} {name}", rounded(spread(figure).median()))).join(", ");
         let rare = (spread(Figure::FailedRequests).median() == 0.0 && worst(Figure::FailedRequests) > 0.0).then(|| {
             let run = sample.runs.iter().find(|run| run.total(Figure::FailedRequests) == worst(Figure::FailedRequests));
             format!("up to {} in seed {}", rounded(worst(Figure::FailedRequests)), run.map_or(0, |run| run.seed))
         });
-        let text = format!("{} of {} requests: {}", told(Figure::FailedRequests), rounded(spread(Figure::Requests).median()), rare.unwrap_or(kinds));
+        let text = format!(
+            "{} of {} requests: {}",
+            told(Figure::FailedRequests),
+            rounded(spread(Figure::Requests).median()),
+            rare.unwrap_or(kinds)
+        );
         facts.push(("failed", failed, text.trim_end_matches(": ").into()));
-        let throttled = (worst(Figure::ThrottledRatio) > 0.0).then(|| format!("; throttled in {} of periods", percent(spread(Figure::ThrottledRatio).median())));
-        facts.push(("latency", String::new(), format!("p50 {}, p99 {}{}", told(Figure::P50Ms), told(Figure::P99Ms), throttled.unwrap_or_default())));
+        let throttled = (worst(Figure::ThrottledRatio) > 0.0)
+            .then(|| format!("; throttled in {} of periods", percent(spread(Figure::ThrottledRatio).median())));
+        facts.push((
+            "latency",
+            String::new(),
+            format!("p50 {}, p99 {}{}", told(Figure::P50Ms), told(Figure::P99Ms), throttled.unwrap_or_default()),
+        ));
     }
-    if !scenario.workloads.is_empty() && (!scenario.steps.is_empty() || spread(Figure::RolloutSeconds).median() != 0.0) {
-        let time = if spread(Figure::RolloutSeconds).quantile(0.0).is_nan() { format!("not complete after {}", told(Figure::EndSeconds)) } else { format!("complete in {}", told(Figure::RolloutSeconds)) };
-        let is_disturbed = spread(Figure::FirstCompleteSeconds).median() + 1.0 < spread(Figure::RolloutSeconds).median();
-        let time = if is_disturbed { format!("first complete in {}, and last in {}", told(Figure::FirstCompleteSeconds), told(Figure::RolloutSeconds)) } else { time };
+    if !scenario.workloads.is_empty() && (!scenario.steps.is_empty() || spread(Figure::RolloutSeconds).median() != 0.0)
+    {
+        let time = if spread(Figure::RolloutSeconds).quantile(0.0).is_nan() {
+            format!("not complete after {}", told(Figure::EndSeconds))
+        } else {
+            format!("complete in {}", told(Figure::RolloutSeconds))
+        };
+        let is_disturbed =
+            spread(Figure::FirstCompleteSeconds).median() + 1.0 < spread(Figure::RolloutSeconds).median();
+        let time = if is_disturbed {
+            format!(
+                "first complete in {}, and last in {}",
+                told(Figure::FirstCompleteSeconds),
+                told(Figure::RolloutSeconds)
+            )
+        } else {
+            time
+        };
         facts.push(("rollout", String::new(), format!("{time}, with at most {} pods", told(Figure::MaxPods))));
     }
     let is_notable = |figure: &Figure| worst(*figure) > if *figure == Figure::MaxPendingSeconds { 5.0 } else { 0.0 };
     let mut list = |heading, figures: &[Figure]| {
-        let text = figures.iter().copied().filter(is_notable).map(|figure| format!("{} {}", label(figure), told(figure))).join("; ");
+        let text = figures
+            .iter()
+            .copied()
+            .filter(is_notable)
+            .map(|figure| format!("{} {}", label(figure), told(figure)))
+            .join("; ");
         facts.extend((!text.is_empty()).then_some((heading, String::new(), text)));
     };
-    list("pods", &[Figure::Restarts, Figure::OomKills, Figure::Sigkills, Figure::Evictions, Figure::Aborts, Figure::MaxPendingSeconds, Figure::PodsFinished]);
+    list(
+        "pods",
+        &[
+            Figure::Restarts,
+            Figure::OomKills,
+            Figure::Sigkills,
+            Figure::Evictions,
+            Figure::Aborts,
+            Figure::MaxPendingSeconds,
+            Figure::PodsFinished,
+        ],
+    );
     list("steps", &[Figure::FailedSteps]);
     if scenario.pools.iter().any(|pool| pool.autoscale.is_some() || pool.price_per_hour > 0.0) {
         list("nodes", &[Figure::MaxNodes, Figure::Cost]);
     }
-    let failures = detail.into_iter().flat_map(|detail| &detail.events).filter(|event| event.reason == crate::model::Reason::FailedStep);
+    let failures = detail
+        .into_iter()
+        .flat_map(|detail| &detail.events)
+        .filter(|event| event.reason == crate::model::Reason::FailedStep);
     facts.extend(failures.take(3).map(|event| ("", String::new(), format!("at {}, {}", event.time, event.message))));
     facts
 }
 
 fn workloads(sample: &Sample) -> Option<Grid> {
-    const COLUMNS: [Figure; 6] = [Figure::Outcome, Figure::RolloutSeconds, Figure::MinAvailable, Figure::MaxPods, Figure::DowntimeSeconds, Figure::Restarts];
-    let rows = with_ids(&sample.scenario.workloads).map(|(id, workload)| (workload, COLUMNS.map(|figure| sample.typical(Scope::Workload(id), figure))));
-    let worst_first = rows.sorted_by_key(|(_, [outcome, .., downtime, restarts])| std::cmp::Reverse([*outcome, *downtime, *restarts].map(|value| value.ceil() as i64)));
-    let row = |(workload, values): (&Workload, [f64; 6])| std::iter::once(workload.title.clone()).chain(COLUMNS.iter().zip(values).map(|(figure, value)| shown(*figure, value))).collect();
+    const COLUMNS: [Figure; 6] = [
+        Figure::Outcome,
+        Figure::RolloutSeconds,
+        Figure::MinAvailable,
+        Figure::MaxPods,
+        Figure::DowntimeSeconds,
+        Figure::Restarts,
+    ];
+    let rows = with_ids(&sample.scenario.workloads)
+        .map(|(id, workload)| (workload, COLUMNS.map(|figure| sample.typical(Scope::Workload(id), figure))));
+    let worst_first = rows.sorted_by_key(|(_, [outcome, .., downtime, restarts])| {
+        std::cmp::Reverse([*outcome, *downtime, *restarts].map(|value| value.ceil() as i64))
+    });
+    let row = |(workload, values): (&Workload, [f64; 6])| {
+        std::iter::once(workload.title.clone())
+            .chain(COLUMNS.iter().zip(values).map(|(figure, value)| shown(*figure, value)))
+            .collect()
+    };
     let header = std::iter::once("workload".into()).chain(COLUMNS.map(label)).collect();
-    (sample.scenario.workloads.len() > 1).then(|| Grid { header, rows: worst_first.map(row).collect(), caption: String::new() })
+    (sample.scenario.workloads.len() > 1).then(|| Grid {
+        header,
+        rows: worst_first.map(row).collect(),
+        caption: String::new(),
+    })
 }
 
 fn items(result: &RunResult) -> Vec<Item> {
@@ -190,14 +345,27 @@ fn items(result: &RunResult) -> Vec<Item> {
     let alike = |finding: &Finding| (finding.id, finding.fix.as_ref().map(|fix| fix.change.clone()));
     let mut groups = indexmap::IndexMap::<_, Vec<&Finding>>::new();
     findings.into_iter().for_each(|finding| groups.entry(alike(finding)).or_default().push(finding));
-    let expected = result.sample.verdicts().into_iter().map(|verdict| Item::line(Tone::of(verdict.held), format!("expected {}: {}", verdict.expectation, verdict.observed)));
+    let expected = result.sample.verdicts().into_iter().map(|verdict| {
+        Item::line(Tone::of(verdict.held), format!("expected {}: {}", verdict.expectation, verdict.observed))
+    });
     let (held, missed): (Vec<_>, Vec<_>) = expected.partition(|item| item.tone == Tone::Good);
     let changed = |change: &Change| {
-        let text = format!("{}: {} -> {} since the baseline", change.figure, rounded(change.before), rounded(change.after));
+        let text =
+            format!("{}: {} -> {} since the baseline", change.figure, rounded(change.before), rounded(change.after));
         Item::line(if change.is_regression { Tone::Bad } else { Tone::Plain }, text)
     };
-    let unchanged = result.changes.as_ref().filter(|changes| changes.is_empty()).map(|_| Item::line(Tone::Good, "nothing differs from the baseline beyond chance"));
-    missed.into_iter().chain(result.changes.iter().flatten().map(changed)).chain(groups.values().map(|group| finding(group))).chain(held).chain(unchanged).collect()
+    let unchanged = result
+        .changes
+        .as_ref()
+        .filter(|changes| changes.is_empty())
+        .map(|_| Item::line(Tone::Good, "nothing differs from the baseline beyond chance"));
+    missed
+        .into_iter()
+        .chain(result.changes.iter().flatten().map(changed))
+        .chain(groups.values().map(|group| finding(group)))
+        .chain(held)
+        .chain(unchanged)
+        .collect()
 }
 
 /// The first of several workloads with one finding and one fix stands for them all.
@@ -212,17 +380,32 @@ fn finding(group: &[&Finding]) -> Item {
             None => "",
         };
         details.push(("fix", fix.change.clone()));
-        details.push(("tried", format!("{} -> {} {} over {}{when}", rounded(fix.before), rounded(fix.after), fix.unit, counted(fix.runs as f64, "seed"))));
+        details.push((
+            "tried",
+            format!(
+                "{} -> {} {} over {}{when}",
+                rounded(fix.before),
+                rounded(fix.after),
+                fix.unit,
+                counted(fix.runs as f64, "seed")
+            ),
+        ));
         details.extend((!fix.costs.is_empty()).then(|| ("costs", fix.costs.join("; "))));
     }
     details.extend(first.advice.clone().map(|advice| ("no fix", advice)));
-    details.extend((group.len() > 1).then(|| ("also", some_of(group[1..].iter().map(|other| format!("{} ({})", other.object, other.place)), 4))));
+    details.extend(
+        (group.len() > 1).then(|| {
+            ("also", some_of(group[1..].iter().map(|other| format!("{} ({})", other.object, other.place)), 4))
+        }),
+    );
     Item { tone, headline: format!("{} ({})  [{}]", first.title, first.harm, first.id), details }
 }
 
 fn margins(diagnosis: &Diagnosis) -> Option<List> {
     let tightest = diagnosis.margins.first()?;
-    let unknown = [("startup", "start-up time"), ("endpointsDelay", "routing lag"), ("nodes", "number of nodes")].into_iter().find(|(setting, _)| *setting == tightest.setting && tightest.then.is_some());
+    let unknown = [("startup", "start-up time"), ("endpointsDelay", "routing lag"), ("nodes", "number of nodes")]
+        .into_iter()
+        .find(|(setting, _)| *setting == tightest.setting && tightest.then.is_some());
     Some(List {
         heading: if diagnosis.manifests.is_empty() { "Margins".into() } else { "Margins, with the fixes made".into() },
         entries: diagnosis.margins.iter().map(|margin| margin.text.clone()).collect(),

@@ -26,12 +26,20 @@ pub fn by_figure(scope: Scope, value: impl Fn(Figure) -> Value) -> Map<String, V
 }
 
 pub fn outcomes(spread: &Spread) -> Map<String, Value> {
-    Outcome::VARIANTS.iter().map(|outcome| (outcome.to_string(), number(spread.share(|code| code == outcome.code())))).collect()
+    Outcome::VARIANTS
+        .iter()
+        .map(|outcome| (outcome.to_string(), number(spread.share(|code| code == outcome.code()))))
+        .collect()
 }
 
 pub fn notes(notes: &[(String, String)]) -> Map<String, Value> {
-    let of_kind = |kind: NoteKind| notes.iter().filter(|(heading, _)| *heading == kind.to_string()).map(|(_, text)| text.as_str()).collect();
-    [("assumed", NoteKind::Assumed), ("not_modelled", NoteKind::NotModelled), ("warnings", NoteKind::Warning)].into_iter().map(|(key, kind)| (key.into(), of_kind(kind))).collect()
+    let of_kind = |kind: NoteKind| {
+        notes.iter().filter(|(heading, _)| *heading == kind.to_string()).map(|(_, text)| text.as_str()).collect()
+    };
+    [("assumed", NoteKind::Assumed), ("not_modelled", NoteKind::NotModelled), ("warnings", NoteKind::Warning)]
+        .into_iter()
+        .map(|(key, kind)| (key.into(), of_kind(kind)))
+        .collect()
 }
 
 fn typical(sample: &Sample, scope: Scope) -> Value {
@@ -40,22 +48,48 @@ fn typical(sample: &Sample, scope: Scope) -> Value {
 
 pub fn of_run(result: &RunResult, digest: &str, all_notes: &[(String, String)]) -> Value {
     let (sample, scenario) = (&result.sample, &*result.sample.scenario);
-    let mut summary = head(crate::VERSION, &scenario.name, digest, Seeds { count: sample.runs.len() as u64, ..sample.seeds }, sample.is_partial());
+    let mut summary = head(
+        crate::VERSION,
+        &scenario.name,
+        digest,
+        Seeds { count: sample.runs.len() as u64, ..sample.seeds },
+        sample.is_partial(),
+    );
     let spreads: Vec<_> = Figure::VARIANTS.iter().map(|figure| sample.spread(Scope::Total, *figure)).collect();
     let spread = |figure: Figure| {
-        let [p5, p95, min, max] = [0.05, 0.95, 0.0, 1.0].map(|share| stored(figure, spreads[figure as usize].quantile(share)));
+        let [p5, p95, min, max] =
+            [0.05, 0.95, 0.0, 1.0].map(|share| stored(figure, spreads[figure as usize].quantile(share)));
         let moments = spreads[figure as usize].moments();
         json!({"p5": p5, "p95": p95, "min": min, "max": max, "mean": number(moments.mean), "deviation": number(moments.deviation), "count": number(moments.count)})
     };
-    let reasons = Reason::VARIANTS.iter().filter_map(|name| Some((*name, name.parse().ok()?))).filter(|(_, reason): &(_, Reason)| sample.runs.iter().any(|run| run.event_counts[*reason as usize] > 0));
+    let reasons = Reason::VARIANTS
+        .iter()
+        .filter_map(|name| Some((*name, name.parse().ok()?)))
+        .filter(|(_, reason): &(_, Reason)| sample.runs.iter().any(|run| run.event_counts[*reason as usize] > 0));
     summary.extend(by_figure(Scope::Total, |figure| stored(figure, spreads[figure as usize].typical(figure))));
     let parts = [
         ("outcomes", outcomes(&spreads[Figure::Outcome as usize]).into()),
         ("detail_seed", sample.median_run().seed.into()),
         ("spread", by_figure(Scope::Total, spread).into()),
-        ("workloads", with_ids(&scenario.workloads).map(|(id, workload)| (workload.title.clone(), typical(sample, Scope::Workload(id)))).collect()),
-        ("services", scenario.served.iter().enumerate().map(|(index, name)| (name.clone(), typical(sample, Scope::Service(index)))).collect()),
-        ("events", reasons.map(|(name, reason)| (name, number(sample.spread_of(Reading::Events(reason)).median()))).collect()),
+        (
+            "workloads",
+            with_ids(&scenario.workloads)
+                .map(|(id, workload)| (workload.title.clone(), typical(sample, Scope::Workload(id))))
+                .collect(),
+        ),
+        (
+            "services",
+            scenario
+                .served
+                .iter()
+                .enumerate()
+                .map(|(index, name)| (name.clone(), typical(sample, Scope::Service(index))))
+                .collect(),
+        ),
+        (
+            "events",
+            reasons.map(|(name, reason)| (name, number(sample.spread_of(Reading::Events(reason)).median()))).collect(),
+        ),
         ("settings", result.project.settings().iter().map(ToString::to_string).collect()),
         ("expectations", json!(sample.verdicts())),
         ("findings", json!(result.diagnosis.as_ref().map_or(&[][..], |diagnosis| &diagnosis.findings))),

@@ -16,7 +16,9 @@ const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
 
 fn coloured(tone: Tone) -> Style {
-    BOLD.fg_color([Some(AnsiColor::Green), None, Some(AnsiColor::Yellow), Some(AnsiColor::Red)][tone as usize].map(Into::into))
+    BOLD.fg_color(
+        [Some(AnsiColor::Green), None, Some(AnsiColor::Yellow), Some(AnsiColor::Red)][tone as usize].map(Into::into),
+    )
 }
 
 fn more(out: &mut String, all: usize, most: usize) -> std::fmt::Result {
@@ -30,7 +32,13 @@ pub fn render(brief: &Brief) -> String {
 
 fn write_brief(out: &mut String, brief: &Brief) -> std::fmt::Result {
     let style = coloured(brief.tone);
-    writeln!(out, "{BOLD}{}{BOLD:#}   {}\n\n{style}{}{style:#}", printable(&brief.title), printable(&brief.subtitle), printable(&brief.verdict))?;
+    writeln!(
+        out,
+        "{BOLD}{}{BOLD:#}   {}\n\n{style}{}{style:#}",
+        printable(&brief.title),
+        printable(&brief.subtitle),
+        printable(&brief.verdict)
+    )?;
     for (label, sparkline, text) in &brief.facts {
         writeln!(out, "  {label:<11}{sparkline}{}{}", if sparkline.is_empty() { "" } else { "  " }, printable(text))?;
     }
@@ -41,7 +49,9 @@ fn write_brief(out: &mut String, brief: &Brief) -> std::fmt::Result {
     for item in brief.items.iter().take(MOST_ITEMS) {
         let style = coloured(item.tone);
         writeln!(out, "{style}{}{style:#} {}", item.tone.sign(), printable(&item.headline))?;
-        item.details.iter().try_for_each(|(label, text)| writeln!(out, "    {DIM}{label:<7}{DIM:#}{}", printable(text)))?;
+        item.details
+            .iter()
+            .try_for_each(|(label, text)| writeln!(out, "    {DIM}{label:<7}{DIM:#}{}", printable(text)))?;
     }
     more(out, brief.items.len(), MOST_ITEMS)?;
     // Warnings have gone to standard error.
@@ -58,11 +68,14 @@ fn write_brief(out: &mut String, brief: &Brief) -> std::fmt::Result {
 
 fn write_table(out: &mut String, table: &Grid) -> std::fmt::Result {
     let lines = || std::iter::once(&table.header).chain(table.rows.iter().take(MOST_ROWS));
-    let width = |column: usize| lines().map(|row| row.get(column).map_or(0, |cell| cell.chars().count())).max().unwrap_or_default();
+    let width = |column: usize| {
+        lines().map(|row| row.get(column).map_or(0, |cell| cell.chars().count())).max().unwrap_or_default()
+    };
     let widths: Vec<_> = (0..table.header.len()).map(width).collect();
     writeln!(out)?;
     for (index, row) in lines().enumerate() {
-        let line: String = row.iter().zip(&widths).map(|(cell, width)| format!("  {:<width$}", printable(cell))).collect();
+        let line: String =
+            row.iter().zip(&widths).map(|(cell, width)| format!("  {:<width$}", printable(cell))).collect();
         let style = if index == 0 { BOLD } else { Style::new() };
         writeln!(out, "{style}{}{style:#}", line.trim_end())?;
     }

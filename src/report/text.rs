@@ -8,8 +8,14 @@ use crate::model::{Figure, Outcome, Time, memory_text, rounded};
 
 /// Without what would steer a terminal, reorder a line or break XML.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let is_active = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}');
-    if text.contains(is_active) { text.replace(['\n', '\t'], " ").replace(is_active, "\u{fffd}").into() } else { text.into() }
+    let is_active = |c: char| {
+        c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+    };
+    if text.contains(is_active) {
+        text.replace(['\n', '\t'], " ").replace(is_active, "\u{fffd}").into()
+    } else {
+        text.into()
+    }
 }
 
 /// A cell that a spreadsheet does not take for a formula.
@@ -20,18 +26,28 @@ pub fn cell(text: &str) -> Cow<'_, str> {
 
 pub fn shortened(text: &str, most: usize) -> String {
     let letters: Vec<_> = text.chars().collect();
-    if letters.len() <= most { text.into() } else { letters[..most / 2].iter().chain(&['…']).chain(&letters[letters.len() + most / 2 + 1 - most..]).collect() }
+    if letters.len() <= most {
+        text.into()
+    } else {
+        letters[..most / 2].iter().chain(&['…']).chain(&letters[letters.len() + most / 2 + 1 - most..]).collect()
+    }
 }
 
 /// For files: a whole number where it is one, and no more decimals than mean anything.
 pub fn number(value: f64) -> Value {
-    if value.fract() == 0.0 && value.abs() < 1e18 { (value as i64).into() } else { ((value * 1e9).round() / 1e9).into() }
+    if value.fract() == 0.0 && value.abs() < 1e18 {
+        (value as i64).into()
+    } else {
+        ((value * 1e9).round() / 1e9).into()
+    }
 }
 
 pub fn stored(figure: Figure, value: f64) -> Value {
     match figure {
         Figure::Outcome if !value.is_nan() => Outcome::from_code(value).to_string().into(),
-        _ if figure.name().ends_with("_seconds") || figure.name().ends_with("_ms") => number((value * 1e3).round() / 1e3),
+        _ if figure.name().ends_with("_seconds") || figure.name().ends_with("_ms") => {
+            number((value * 1e3).round() / 1e3)
+        }
         _ => number(value),
     }
 }

@@ -33,10 +33,17 @@ impl Admission {
     }
 
     /// Makes the set's next pod. A refusal is reported as `FailedCreate`.
-    pub fn create_in(&mut self, cx: &mut Context, id: SetId, ordinal: Option<u32>, pinned: Option<NodeId>) -> Option<PodId> {
+    pub fn create_in(
+        &mut self,
+        cx: &mut Context,
+        id: SetId,
+        ordinal: Option<u32>,
+        pinned: Option<NodeId>,
+    ) -> Option<PodId> {
         let set = &cx.cluster.sets[id];
         let (workload, template) = (set.workload, set.template);
-        let name = ordinal.map_or(PodName::Generated(workload, set.revision, set.pods_created), |n| PodName::Ordinal(workload, n));
+        let name = ordinal
+            .map_or(PodName::Generated(workload, set.revision, set.pods_created), |n| PodName::Ordinal(workload, n));
         let mut pod = self.draft(cx, name, template);
         (pod.set, pod.pinned) = (Some(id), pinned);
         if let Some(resources) = cx.cluster.workloads[workload].recommended {
@@ -88,7 +95,9 @@ impl Admission {
     /// Charges the pod to its namespace's quotas, or with -1 releases it. Freed quota wakes nobody.
     pub fn account(&mut self, scenario: &Scenario, pod: &Pod, sign: i64) {
         let template = &scenario.templates[pod.template];
-        for (quota, used) in scenario.quotas.iter().zip(&mut self.used).filter(|(quota, _)| quota.namespace == template.namespace) {
+        for (quota, used) in
+            scenario.quotas.iter().zip(&mut self.used).filter(|(quota, _)| quota.namespace == template.namespace)
+        {
             for ((_, what, _), used) in quota.hard.iter().zip(used) {
                 *used += sign * charge(*what, pod, template);
             }

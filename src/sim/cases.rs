@@ -5,8 +5,10 @@ use serde_json::Value;
 use crate::model::{Bounds, Portion};
 
 fn group(file: &str, key: &str, name: &str) -> Vec<Value> {
-    let all: Value = serde_json::from_str(&std::fs::read_to_string(format!("tests/reference/{file}")).unwrap()).unwrap();
-    let cases = all.list("groups").iter().find(|group| group[key] == name).expect("a known group").list("cases").to_vec();
+    let all: Value =
+        serde_json::from_str(&std::fs::read_to_string(format!("tests/reference/{file}")).unwrap()).unwrap();
+    let cases =
+        all.list("groups").iter().find(|group| group[key] == name).expect("a known group").list("cases").to_vec();
     assert!(!cases.is_empty());
     cases
 }

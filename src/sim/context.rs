@@ -49,12 +49,22 @@ impl<'a> Context<'a> {
 
     /// Counts an event. Its message is made only if the run keeps its detail.
     #[inline]
-    pub fn event<M: Into<Cow<'static, str>>>(&mut self, reason: Reason, subject: Subject, message: impl FnOnce(&Self) -> M) {
+    pub fn event<M: Into<Cow<'static, str>>>(
+        &mut self,
+        reason: Reason,
+        subject: Subject,
+        message: impl FnOnce(&Self) -> M,
+    ) {
         self.repeated_event(self.now, 1, reason, subject, message);
     }
 
     #[inline]
-    pub fn pod_event<M: Into<Cow<'static, str>>>(&mut self, reason: Reason, pod: PodId, message: impl FnOnce(&Self) -> M) {
+    pub fn pod_event<M: Into<Cow<'static, str>>>(
+        &mut self,
+        reason: Reason,
+        pod: PodId,
+        message: impl FnOnce(&Self) -> M,
+    ) {
         self.event(reason, Subject::Pod(self.cluster.pods[pod].record), message);
     }
 

@@ -12,11 +12,11 @@ mod rollout;
 mod stateful_set;
 mod writes;
 
-pub use self::{node_lifecycle::NodeLifecycle, rollout::Command};
 use self::{
     daemon_set::DaemonSet, deployment::Deployment, job::Jobs, ownership::Orphans, replica_set::ReplicaSets,
     rollout::Rollout, stateful_set::StatefulSet, writes::Api,
 };
+pub use self::{node_lifecycle::NodeLifecycle, rollout::Command};
 use super::{
     admission::Admission,
     client::Client,
@@ -70,7 +70,8 @@ impl Controllers {
             };
             Watcher { controller, queued: false }
         };
-        let daemon_sets = crate::model::with_ids(&scenario.workloads).filter(|(_, workload)| workload.kind == Kind::DaemonSet);
+        let daemon_sets =
+            crate::model::with_ids(&scenario.workloads).filter(|(_, workload)| workload.kind == Kind::DaemonSet);
         Self {
             admission: Admission::new(scenario),
             watchers: scenario.workloads.iter().map(watcher).collect(),
@@ -86,7 +87,8 @@ impl Controllers {
         let workload = &cx.scenario.workloads[id];
         let Some(version) = workload.initial else { return };
         let autoscaled = cx.scenario.hpas.iter().filter(|hpa| hpa.target == id && cx.cluster.switches[hpa.exists]);
-        let replicas = autoscaled.fold(cx.scenario.versions[version].replicas, |count, hpa| if count == 0 { 0 } else { count.max(hpa.min) });
+        let replicas = autoscaled
+            .fold(cx.scenario.versions[version].replicas, |count, hpa| if count == 0 { 0 } else { count.max(hpa.min) });
         cx.cluster.set_version(id, Some(version));
         cx.cluster.scale(id, replicas);
         if workload.kind.is_batch() {

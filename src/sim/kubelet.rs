@@ -164,7 +164,8 @@ impl Kubelets {
                 let grace = cx.cluster.pods[id].deleted.map(|(_, grace)| grace).unwrap_or_default();
                 self.stop(cx, load, id, Fate::Deleted, grace);
             }
-            PodChange::Replanned => self.take_turn(cx, load, id, |turn| (0..turn.worker.slots.len()).for_each(|index| turn.plan_probes(index))),
+            PodChange::Replanned => self
+                .take_turn(cx, load, id, |turn| (0..turn.worker.slots.len()).for_each(|index| turn.plan_probes(index))),
             PodChange::Ended(_) => self.forget(cx, load, id),
             _ => (),
         }
@@ -176,13 +177,25 @@ impl Kubelets {
 
     pub fn stop_at_deadline(&mut self, cx: &mut Context, load: &mut dyn Load, id: PodId) {
         if cx.cluster.pod(id).is_some() {
-            cx.pod_event(crate::model::Reason::DeadlineExceeded, id, |_| "Pod was active on the node longer than the specified deadline");
+            cx.pod_event(
+                crate::model::Reason::DeadlineExceeded,
+                id,
+                |_| "Pod was active on the node longer than the specified deadline",
+            );
             self.stop(cx, load, id, Fate::Failed, cx.template(id).grace);
         }
     }
 
     /// The kernel killed a container at `time`, which may be up to a slice ago.
-    pub fn kill_for_memory(&mut self, cx: &mut Context, load: &mut dyn Load, id: PodId, index: usize, time: Time, cause: Cause) {
+    pub fn kill_for_memory(
+        &mut self,
+        cx: &mut Context,
+        load: &mut dyn Load,
+        id: PodId,
+        index: usize,
+        time: Time,
+        cause: Cause,
+    ) {
         self.take_turn(cx, load, id, |turn| {
             if turn.process(index).alive {
                 turn.process(index).end_by(time, crate::model::Exit::OomKilled);
@@ -193,7 +206,9 @@ impl Kubelets {
 
     pub fn power_changed(&mut self, cx: &mut Context, load: &mut dyn Load, node: NodeId) {
         for id in cx.cluster.nodes[node].pods.clone() {
-            self.take_turn(cx, load, id, |turn| if turn.cx.cluster.nodes[node].powered { turn.reboot() } else { turn.freeze() });
+            self.take_turn(cx, load, id, |turn| {
+                if turn.cx.cluster.nodes[node].powered { turn.reboot() } else { turn.freeze() }
+            });
         }
     }
 
@@ -237,7 +252,13 @@ impl Kubelets {
 }
 
 impl<'t, 'a> Turn<'t, 'a> {
-    fn new(id: PodId, worker: &'t mut Worker, shared: &'t mut Shared, cx: &'t mut Context<'a>, load: &'t mut dyn Load) -> Self {
+    fn new(
+        id: PodId,
+        worker: &'t mut Worker,
+        shared: &'t mut Shared,
+        cx: &'t mut Context<'a>,
+        load: &'t mut dyn Load,
+    ) -> Self {
         let node = cx.cluster.pods[id].node.expect("a pod with a worker has a node");
         Self { id, node, template: cx.template(id), worker, shared, cx, load }
     }
@@ -291,7 +312,9 @@ impl<'t, 'a> Turn<'t, 'a> {
             Stage::PostStart(index) => self.launch(usize::from(index) + 1, self.cx.now),
             Stage::StoppingSandbox => self.stop_sandbox(),
             Stage::CleaningUp => self.clean_up(),
-            Stage::Idle | Stage::Killing(_) | Stage::Terminating | Stage::Frozen => self.worker.stage_until = Time::NEVER,
+            Stage::Idle | Stage::Killing(_) | Stage::Terminating | Stage::Frozen => {
+                self.worker.stage_until = Time::NEVER
+            }
         }
     }
 

@@ -78,7 +78,14 @@ impl Process {
     };
 
     /// A `warm` one stands for a process that is already up at 0s. `finish` applies unless the program has its own.
-    pub fn start(program: &Program, limits: Resources, now: Time, warm: bool, finish: Option<Time>, rng: &mut impl Rng) -> Self {
+    pub fn start(
+        program: &Program,
+        limits: Resources,
+        now: Time,
+        warm: bool,
+        finish: Option<Time>,
+        rng: &mut impl Rng,
+    ) -> Self {
         let mut process = Self { alive: true, threads: program.threads, started: now, limits, ..Self::NONE };
         (process.work_from, process.listens) = (now, now);
         if !warm {
@@ -126,7 +133,9 @@ impl Process {
     /// In bytes, with `open` requests in service.
     pub fn memory(&self, now: Time, open: u32) -> f64 {
         let steady = if now < self.listens { self.base.max(self.peak) } else { self.base };
-        f64::from(steady) + f64::from(self.leak) * (now - self.started).as_seconds() + f64::from(self.per_request) * f64::from(open)
+        f64::from(steady)
+            + f64::from(self.leak) * (now - self.started).as_seconds()
+            + f64::from(self.per_request) * f64::from(open)
     }
 
     /// When it passes its limit without any request.
@@ -134,11 +143,17 @@ impl Process {
         let passes = |steady: f32| match self.limits.memory as f64 - f64::from(steady) {
             _ if self.limits.memory == 0 => Time::NEVER,
             ..0.0 => now + FIRST_TOUCH,
-            room if self.leak > 0.0 => now.max(self.started + Time::from_seconds(room / f64::from(self.leak)).max(FIRST_TOUCH)),
+            room if self.leak > 0.0 => {
+                now.max(self.started + Time::from_seconds(room / f64::from(self.leak)).max(FIRST_TOUCH))
+            }
             _ => Time::NEVER,
         };
         let at_peak = passes(self.base.max(self.peak));
-        if now <= self.listens && at_peak <= self.listens.max(self.started + FIRST_TOUCH) { at_peak } else { passes(self.base) }
+        if now <= self.listens && at_peak <= self.listens.max(self.started + FIRST_TOUCH) {
+            at_peak
+        } else {
+            passes(self.base)
+        }
     }
 
     /// After an in-place resize, or a new share of the node.

@@ -8,8 +8,8 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use strum::EnumCount;
 
-pub use self::{extremes::Progress, usage::Sampler};
 use self::extremes::Extremes;
+pub use self::{extremes::Progress, usage::Sampler};
 use super::{
     Keep,
     cluster::{Cluster, PodId},
@@ -85,8 +85,8 @@ impl Recorder {
 
     pub fn list_event(&mut self, event: Event) {
         if let Some(detail) = &mut self.detail {
- detail.events.push(event);
-}
+            detail.events.push(event);
+        }
     }
 
     pub fn observe_workload(&mut self, cluster: &Cluster, workload: WorkloadId, now: Time) {

@@ -156,7 +156,12 @@ impl<'a> Scheduler<'a> {
         }
         cx.cluster.bind(id, node);
         cx.pod_event(Reason::Scheduled, id, |cx| {
-            format!("Successfully assigned {}/{} to {}", cx.template(id).namespace, cx.pod_name(id), cx.scenario.nodes[node].name)
+            format!(
+                "Successfully assigned {}/{} to {}",
+                cx.template(id).namespace,
+                cx.pod_name(id),
+                cx.scenario.nodes[node].name
+            )
         });
     }
 

@@ -62,7 +62,8 @@ impl<'a> Steps<'a> {
     pub fn run(&mut self, cx: &mut Context<'a>, controllers: &mut Controllers, index: u32) {
         let (step, mut waits) = (&cx.scenario.steps[index as usize], Vec::new());
         cx.event(Reason::Step, Subject::Step(index as usize), |_| step.text.clone());
-        let results: Vec<_> = step.actions.iter().map(|action| act(cx, controllers, action).map(|wait| waits.extend(wait))).collect();
+        let results: Vec<_> =
+            step.actions.iter().map(|action| act(cx, controllers, action).map(|wait| waits.extend(wait))).collect();
         if let Some(Err(failure)) = results.into_iter().find(Result::is_err) {
             return fail(cx, index, failure);
         }
@@ -79,7 +80,9 @@ impl<'a> Steps<'a> {
         waits.retain_mut(|wait| {
             let again = match wait {
                 Wait::Drained(drain) => drain.go_on(cx, timeout),
-                Wait::RolledOut(id) if cx.cluster.workloads[*id].standing == Standing::Overdue => Err("the rollout exceeded its progress deadline".into()),
+                Wait::RolledOut(id) if cx.cluster.workloads[*id].standing == Standing::Overdue => {
+                    Err("the rollout exceeded its progress deadline".into())
+                }
                 Wait::RolledOut(id) if cx.cluster.workloads[*id].standing == Standing::RolledOut => Ok(None),
                 Wait::Gone(pods) if pods.iter().all(|pod| cx.cluster.pod(*pod).is_none()) => Ok(None),
                 _ if timed_out => Err("timed out waiting for the condition".into()),
@@ -104,10 +107,16 @@ impl<'a> Steps<'a> {
 
 fn fail(cx: &mut Context, index: u32, why: Failure) {
     cx.recorder.count(None, Figure::FailedSteps, 1.0);
-    cx.event(Reason::FailedStep, Subject::Step(index as usize), |cx| format!("{}: {why}", cx.scenario.steps[index as usize].text));
+    cx.event(Reason::FailedStep, Subject::Step(index as usize), |cx| {
+        format!("{}: {why}", cx.scenario.steps[index as usize].text)
+    });
 }
 
-fn act<'a>(cx: &mut Context<'a>, controllers: &mut Controllers, action: &'a Action) -> Result<Option<Wait<'a>>, Failure> {
+fn act<'a>(
+    cx: &mut Context<'a>,
+    controllers: &mut Controllers,
+    action: &'a Action,
+) -> Result<Option<Wait<'a>>, Failure> {
     match action {
         Action::Edit(edit) => apply_edit(cx, edit)?,
         Action::Scale(id, replicas) => cx.cluster.scale(*id, *replicas),
@@ -124,7 +133,9 @@ fn act<'a>(cx: &mut Context<'a>, controllers: &mut Controllers, action: &'a Acti
         }
         Action::LabelPods { pods, templates } => {
             for pod in choose(cx, pods, true)? {
-                if let Some(&(_, relabelled)) = templates.iter().find(|(from, _)| *from == cx.cluster.pods[pod].template) {
+                if let Some(&(_, relabelled)) =
+                    templates.iter().find(|(from, _)| *from == cx.cluster.pods[pod].template)
+                {
                     cx.cluster.edit_pod(pod, |pod| pod.template = relabelled);
                 }
             }
@@ -140,13 +151,21 @@ pub fn create_bare_pod(cx: &mut Context, controllers: &mut Controllers, index: u
     let bare = &cx.scenario.bare_pods[index];
     let mut pod = controllers.admission.draft(cx, PodName::Bare(index as u32), bare.template);
     pod.node = bare.node;
-    controllers.admission.create(cx, pod).map(drop).map_err(|(_, why)| format!("pod {:?} is forbidden: {why}", bare.name.as_str()))
+    controllers
+        .admission
+        .create(cx, pod)
+        .map(drop)
+        .map_err(|(_, why)| format!("pod {:?} is forbidden: {why}", bare.name.as_str()))
 }
 
 fn apply_edit(cx: &mut Context, edit: &Edit) -> Result<(), Failure> {
     let (id, scenario): (_, &Scenario) = (edit.workload, cx.scenario);
     let state = &cx.cluster.workloads[id];
-    let (_, version) = *edit.versions.iter().find(|(from, _)| *from == state.version).ok_or("it does not apply to the object as it is now")?;
+    let (_, version) = *edit
+        .versions
+        .iter()
+        .find(|(from, _)| *from == state.version)
+        .ok_or("it does not apply to the object as it is now")?;
     let template = scenario.versions[version].template;
     if edit.is_undo && cx.cluster.set_of(id, template).is_none() {
         return Err("no rollout history found".into());
@@ -175,7 +194,10 @@ fn delete_workload(cx: &mut Context, id: WorkloadId, orphan: bool) {
 }
 
 fn choose(cx: &Context, filter: &PodFilter, must_exist: bool) -> Result<Vec<PodId>, Failure> {
-    let fits = |template: &crate::model::Template| filter.namespace.is_none_or(|namespace| namespace == template.namespace) && filter.selector.matches(&template.labels);
+    let fits = |template: &crate::model::Template| {
+        filter.namespace.is_none_or(|namespace| namespace == template.namespace)
+            && filter.selector.matches(&template.labels)
+    };
     let templates: Vec<bool> = cx.scenario.templates.iter().map(fits).collect();
     let matching = cx.cluster.pods.iter().filter(|(_, pod)| !pod.ended && templates[pod.template]);
     let named = matching.filter(|(_, pod)| filter.name.as_ref().is_none_or(|name| *name == pod.name(cx.scenario)));

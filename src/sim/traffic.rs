@@ -33,12 +33,18 @@ pub struct Groups {
 impl Groups {
     pub fn new(scenario: &Scenario) -> Self {
         let (mut routes, mut of_template) = (Vec::<Vec<usize>>::new(), vec![None; scenario.templates.len()]);
-        let templates = |route: usize| scenario.routes[route].services.iter().flat_map(|service| &scenario.services[*service].templates);
+        let templates = |route: usize| {
+            scenario.routes[route].services.iter().flat_map(|service| &scenario.services[*service].templates)
+        };
         for route in 0..scenario.routes.len() {
             let joined: SmallVec<[u32; 4]> = templates(route).filter_map(|template| of_template[*template]).collect();
-            let mut members: Vec<_> = joined.iter().flat_map(|group| std::mem::take(&mut routes[*group as usize])).collect();
+            let mut members: Vec<_> =
+                joined.iter().flat_map(|group| std::mem::take(&mut routes[*group as usize])).collect();
             members.push(route);
-            members.iter().flat_map(|member| templates(*member)).for_each(|template| of_template[*template] = Some(routes.len() as u32));
+            members
+                .iter()
+                .flat_map(|member| templates(*member))
+                .for_each(|template| of_template[*template] = Some(routes.len() as u32));
             routes.push(members);
         }
         Self { routes, of_template }
@@ -58,7 +64,9 @@ impl<'a> Traffic<'a> {
         for (template, group) in with_ids::<TemplateId, _>(&groups.of_template) {
             let template = &cx.scenario.templates[template];
             let main = &template.containers[template.main];
-            if let Some(group) = group.filter(|_| main.limits.memory > 0 && !cx.scenario.programs[main.program].memory_per_request.is_zero()) {
+            if let Some(group) = group
+                .filter(|_| main.limits.memory > 0 && !cx.scenario.programs[main.program].memory_per_request.is_zero())
+            {
                 cx.queue.no_later_than(SLICE, Event::TrafficSlice(group));
             }
         }
@@ -88,7 +96,10 @@ impl<'a> Traffic<'a> {
     /// While `constructing`, routes use a pod at once.
     #[inline]
     pub fn pod_changed(&mut self, cx: &mut Context<'a>, pod: PodId, change: PodChange, constructing: bool) {
-        if !self.groups.is_empty() && !matches!(change, PodChange::Created | PodChange::Available) && cx.cluster.pods[pod].bound {
+        if !self.groups.is_empty()
+            && !matches!(change, PodChange::Created | PodChange::Available)
+            && cx.cluster.pods[pod].bound
+        {
             self.follow(cx, pod, change, constructing);
         }
     }
@@ -98,7 +109,8 @@ impl<'a> Traffic<'a> {
         if let Some(group) = self.of_template[template].filter(|_| !self.backends.contains_key(id)) {
             self.backends.insert(id, Backend::new(template, group));
             self.groups[group as usize].pods.insert(id);
-            cx.cluster.pods[id].gate_closed = cx.template(id).balancer_gate && !constructing && change == PodChange::Bound;
+            cx.cluster.pods[id].gate_closed =
+                cx.template(id).balancer_gate && !constructing && change == PodChange::Bound;
         }
         let Some(group) = self.caught_up_backend(id, cx.now).map(|backend| backend.group) else { return };
         let (group, backend) = (&mut self.groups[group as usize], &mut self.backends[id]);
@@ -106,7 +118,10 @@ impl<'a> Traffic<'a> {
             group.cut(id, backend, cut, cx.now, &mut self.tally);
         }
         group.watch(id, backend);
-        if matches!(change, PodChange::Readiness | PodChange::Terminating | PodChange::Edited | PodChange::Ended(_) | PodChange::Bound) {
+        if matches!(
+            change,
+            PodChange::Readiness | PodChange::Terminating | PodChange::Edited | PodChange::Ended(_) | PodChange::Bound
+        ) {
             group.relist(cx, &[id], (!constructing).then_some(&mut self.pacing));
         }
         if let PodChange::Ended(_) = change {
@@ -126,7 +141,12 @@ impl<'a> Traffic<'a> {
     }
 
     /// After a Service, or where it is steered, changed.
-    pub fn service_changed(&mut self, cx: &mut Context<'a>, concerns: impl Fn(crate::model::ServiceId) -> bool, constructing: bool) {
+    pub fn service_changed(
+        &mut self,
+        cx: &mut Context<'a>,
+        concerns: impl Fn(crate::model::ServiceId) -> bool,
+        constructing: bool,
+    ) {
         for index in 0..self.groups.len() {
             if self.groups[index].services().any(&concerns) {
                 let pods: Vec<_> = self.catch_up(index as u32, cx.now).pods.iter().copied().collect();

@@ -16,7 +16,9 @@ use super::{
     steps::{self, Steps},
     traffic::Traffic,
 };
-use crate::model::{Cause, Exit, Figure, Kind, NodeId, RestartPolicy, Run, Runaway, Time, WorkloadId, limits, with_ids};
+use crate::model::{
+    Cause, Exit, Figure, Kind, NodeId, RestartPolicy, Run, Runaway, Time, WorkloadId, limits, with_ids,
+};
 
 /// Arenas start at this size, which spares a small run their growing.
 pub const TYPICAL_PODS: usize = 24;
@@ -49,7 +51,8 @@ impl<'a> World<'a> {
         let mut noise = chance::stream(seed, Purpose::Noise, [0, 0]);
         let clock_phase = chance::within(&mut noise, Time::SECOND);
         let (cluster, recorder) = (Cluster::new(scenario), Recorder::new(scenario, keep));
-        let mut cx = Context { scenario, seed, now: Time::ZERO, cluster, queue: Queue::new(), recorder, noise, clock_phase };
+        let mut cx =
+            Context { scenario, seed, now: Time::ZERO, cluster, queue: Queue::new(), recorder, noise, clock_phase };
         Self {
             steps: Steps::default(),
             controllers: Controllers::new(scenario),
@@ -76,7 +79,13 @@ impl<'a> World<'a> {
         let scenario = self.cx.scenario;
         let bare = scenario.bare_pods.iter().enumerate().filter(|(_, pod)| pod.at_start);
         let mut parts: Vec<_> = bare.map(|(index, pod)| (pod.node.is_none(), pod.position, false, index)).collect();
-        parts.extend(scenario.workloads.iter().enumerate().map(|(index, workload)| (workload.placed.is_empty(), index, true, index)));
+        parts.extend(
+            scenario
+                .workloads
+                .iter()
+                .enumerate()
+                .map(|(index, workload)| (workload.placed.is_empty(), index, true, index)),
+        );
         parts.sort_unstable();
         for (.., is_workload, index) in parts {
             match is_workload {
@@ -104,7 +113,9 @@ impl<'a> World<'a> {
         self.cluster_autoscaler.cluster_changed(&mut self.cx);
         self.settle();
         Steps::schedule(&mut self.cx);
-        if self.cx.recorder.detail.is_some() && scenario.programs.iter().any(|program| program.uses_cpu() || program.uses_memory()) {
+        if self.cx.recorder.detail.is_some()
+            && scenario.programs.iter().any(|program| program.uses_cpu() || program.uses_memory())
+        {
             self.cx.queue.at(Time::SECOND, Event::Sample);
         }
     }
@@ -122,7 +133,10 @@ impl<'a> World<'a> {
     /// Takes the next event. False once the run is over.
     #[inline]
     pub fn step(&mut self) -> Result<bool, Runaway> {
-        let held = self.steps.are_waiting() || self.unfinished > 0 || self.cluster_autoscaler.is_busy() || self.node_lifecycle.busy_until > self.cx.now;
+        let held = self.steps.are_waiting()
+            || self.unfinished > 0
+            || self.cluster_autoscaler.is_busy()
+            || self.node_lifecycle.busy_until > self.cx.now;
         let end = self.ending.expected(&self.cx, held);
         let Some((time, event)) = self.cx.queue.pop_until(end) else {
             self.cx.now = end;
@@ -130,7 +144,10 @@ impl<'a> World<'a> {
         };
         self.events = (self.events.0 + 1, if time > self.cx.now { 0 } else { self.events.1 + 1 });
         self.cx.now = self.cx.now.max(time);
-        if self.events.0 > limits::EVENTS_PER_RUN || self.events.1 > limits::EVENTS_PER_INSTANT || self.cx.cluster.pods.len() as u64 > 2 * limits::PODS {
+        if self.events.0 > limits::EVENTS_PER_RUN
+            || self.events.1 > limits::EVENTS_PER_INSTANT
+            || self.cx.cluster.pods.len() as u64 > 2 * limits::PODS
+        {
             return Err(self.runaway());
         }
         self.handle(event);
@@ -141,8 +158,13 @@ impl<'a> World<'a> {
     #[cold]
     fn runaway(&self) -> Runaway {
         let cause = match self.events {
-            (_, at_once) if at_once > limits::EVENTS_PER_INSTANT => "it loops without time passing; is some duration zero?".into(),
-            (all, _) if all > limits::EVENTS_PER_RUN => format!("it does not settle, and passed the limit of {} events; give it a shorter duration", crate::model::rounded(all as f64 - 1.0)),
+            (_, at_once) if at_once > limits::EVENTS_PER_INSTANT => {
+                "it loops without time passing; is some duration zero?".into()
+            }
+            (all, _) if all > limits::EVENTS_PER_RUN => format!(
+                "it does not settle, and passed the limit of {} events; give it a shorter duration",
+                crate::model::rounded(all as f64 - 1.0)
+            ),
             _ => "pods pile up beyond the limit".into(),
         };
         Runaway { seed: self.cx.seed, at: self.cx.now, cause }
@@ -160,7 +182,9 @@ impl<'a> World<'a> {
             Event::Bind(pod) => self.scheduler.bind(cx, pod),
             Event::FlushUnschedulable => self.scheduler.flush(),
             Event::Available(pod) => self.await_min_ready(pod),
-            Event::OpenGate(pod) if cx.cluster.pod(pod).is_some() => cx.cluster.edit_readiness(pod, cx.now, |pod| pod.gate_closed = false),
+            Event::OpenGate(pod) if cx.cluster.pod(pod).is_some() => {
+                cx.cluster.edit_readiness(pod, cx.now, |pod| pod.gate_closed = false)
+            }
             Event::OpenGate(_) => (),
             Event::Step(index) => self.steps.run(cx, &mut self.controllers, index),
             Event::StepWake(index) => self.steps.poll(cx, index),
@@ -170,12 +194,19 @@ impl<'a> World<'a> {
             Event::ActiveDeadline(pod) => self.kubelets.stop_at_deadline(cx, load, pod),
             Event::MemoryCheck(node) => match self.memory.check(cx, load, node) {
                 Some(Relief::Evict(pod)) => self.kubelets.stop(cx, load, pod, Fate::Evicted, Time::SECOND),
-                Some(Relief::Kill(pod, index)) => self.kubelets.kill_for_memory(cx, load, pod, index, cx.now, Cause::NodeOutOfMemory),
+                Some(Relief::Kill(pod, index)) => {
+                    self.kubelets.kill_for_memory(cx, load, pod, index, cx.now, Cause::NodeOutOfMemory)
+                }
                 None => (),
             },
             Event::CpuSlice(node) => self.contention.slice(cx, load, node),
             Event::TrafficSlice(group) => {
-                for (pod, time) in load.slice(cx, group).into_iter().filter(|(pod, _)| cx.cluster.pod(*pod).is_some()).collect::<Vec<_>>() {
+                for (pod, time) in load
+                    .slice(cx, group)
+                    .into_iter()
+                    .filter(|(pod, _)| cx.cluster.pod(*pod).is_some())
+                    .collect::<Vec<_>>()
+                {
                     self.kubelets.kill_for_memory(cx, load, pod, cx.template(pod).main, time, Cause::OomFromLoad);
                 }
             }
@@ -240,11 +271,15 @@ impl<'a> World<'a> {
         match change {
             PodChange::Replanned => return self.kubelets.pod_changed(cx, &mut self.traffic, id, change),
             PodChange::Unplugged => return,
-            PodChange::Started(index) | PodChange::Exited(index) => return self.process_changed(id, change, index.into()),
+            PodChange::Started(index) | PodChange::Exited(index) => {
+                return self.process_changed(id, change, index.into());
+            }
             PodChange::Created => self.unfinished += u32::from(finishes_alone(cx, id)),
             PodChange::Bound => self.bound(id),
             PodChange::Readiness => self.await_min_ready(id),
-            PodChange::Terminating | PodChange::Ended(_) => self.kubelets.pod_changed(cx, &mut self.traffic, id, change),
+            PodChange::Terminating | PodChange::Ended(_) => {
+                self.kubelets.pod_changed(cx, &mut self.traffic, id, change)
+            }
             PodChange::Available | PodChange::Edited => (),
         }
         let cx = &mut self.cx;
@@ -270,7 +305,10 @@ impl<'a> World<'a> {
         if !cx.cluster.nodes[node].taints.is_empty() {
             self.node_lifecycle.time_eviction(cx, id, node);
         }
-        template.active_deadline.into_iter().for_each(|deadline| cx.queue.at(cx.now + deadline, Event::ActiveDeadline(id)));
+        template
+            .active_deadline
+            .into_iter()
+            .for_each(|deadline| cx.queue.at(cx.now + deadline, Event::ActiveDeadline(id)));
     }
 
     fn process_changed(&mut self, id: PodId, change: PodChange, index: usize) {
@@ -279,8 +317,14 @@ impl<'a> World<'a> {
         self.contention.process_changed(cx, id);
         if started {
             let process = &cx.cluster.processes[id][index];
-            let recurs = || cx.cluster.workload_of(id).is_some_and(|workload| cx.scenario.workloads[workload].kind == Kind::CronJob);
-            if cx.template(id).restart != RestartPolicy::Always && !recurs() && process.exit == Exit::Completed && !process.ends.is_never() {
+            let recurs = || {
+                cx.cluster.workload_of(id).is_some_and(|workload| cx.scenario.workloads[workload].kind == Kind::CronJob)
+            };
+            if cx.template(id).restart != RestartPolicy::Always
+                && !recurs()
+                && process.exit == Exit::Completed
+                && !process.ends.is_never()
+            {
                 // Work that takes long is not a stall.
                 cx.recorder.note_progress(process.ends);
             }

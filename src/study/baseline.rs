@@ -37,13 +37,34 @@ impl Baseline {
         let change = |&figure: &Figure| {
             let (spread, stored) = (sample.spread(Scope::Total, figure), &self.0["spread"][figure.name()]);
             let (name, before, after) = if figure == Figure::Outcome {
-                let incomplete = [self.0["outcomes"]["complete"].as_f64().unwrap_or(0.0), spread.share(|code| code == Outcome::Complete.code())].map(|share| 1.0 - share);
-                ("share of runs not complete", Moments::of_share(incomplete[0], runs), Moments::of_share(incomplete[1], sample.runs.len() as f64))
+                let incomplete = [
+                    self.0["outcomes"]["complete"].as_f64().unwrap_or(0.0),
+                    spread.share(|code| code == Outcome::Complete.code()),
+                ]
+                .map(|share| 1.0 - share);
+                (
+                    "share of runs not complete",
+                    Moments::of_share(incomplete[0], runs),
+                    Moments::of_share(incomplete[1], sample.runs.len() as f64),
+                )
             } else {
-                (figure.name(), Moments { count: stored["count"].as_f64()?, mean: stored["mean"].as_f64()?, deviation: stored["deviation"].as_f64()? }, spread.moments())
+                (
+                    figure.name(),
+                    Moments {
+                        count: stored["count"].as_f64()?,
+                        mean: stored["mean"].as_f64()?,
+                        deviation: stored["deviation"].as_f64()?,
+                    },
+                    spread.moments(),
+                )
             };
             let is_regression = figure.is_judged() && (after.mean < before.mean) == figure.higher_is_better();
-            (after.count > 0.0 && before.differs_in(figure, after)).then_some(Change { figure: name, before: before.mean, after: after.mean, is_regression })
+            (after.count > 0.0 && before.differs_in(figure, after)).then_some(Change {
+                figure: name,
+                before: before.mean,
+                after: after.mean,
+                is_regression,
+            })
         };
         Figure::VARIANTS.iter().filter_map(change).collect()
     }

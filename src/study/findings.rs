@@ -101,15 +101,28 @@ fn matches(scenario: &Scenario, runs: &[Run]) -> Vec<Match> {
     for (owner, by_run) in &evidence {
         let mut explained = Vec::new();
         for rule in rules::all() {
-            let seen = || runs.iter().zip(by_run).map(|(run, evidence)| Seen { scenario, run, owner: *owner, evidence, explained: &explained, is_trial: false });
+            let seen = || {
+                runs.iter().zip(by_run).map(|(run, evidence)| Seen {
+                    scenario,
+                    run,
+                    owner: *owner,
+                    evidence,
+                    explained: &explained,
+                    is_trial: false,
+                })
+            };
             let harms = seen().map(|seen| (rule.harm)(&seen, rule)).collect_vec();
             let harmed = || seen().zip(&harms).filter(|(_, harm)| **harm > 0.0).map(|(seen, _)| seen);
             if harmed().next().is_none() {
                 continue;
             }
-            let failures = harmed().map(|seen| seen.failures(rule.causes) + seen.failures(rule.explains)).sum::<f64>() / runs.len() as f64;
+            let failures = harmed().map(|seen| seen.failures(rule.causes) + seen.failures(rule.explains)).sum::<f64>()
+                / runs.len() as f64;
             let stalls = rule.stalls && harmed().any(|seen| seen.is_stuck());
-            let is_grave = failures > 0.0 || rule.is_grave || !rule.explains.is_empty() && harmed().any(|seen| seen.figure(crate::model::Figure::DowntimeSeconds) > 0.0);
+            let is_grave = failures > 0.0
+                || rule.is_grave
+                || !rule.explains.is_empty()
+                    && harmed().any(|seen| seen.figure(crate::model::Figure::DowntimeSeconds) > 0.0);
             let rank = if stalls { (2, 0) } else { (u8::from(is_grave), (failures * 1e3) as u64) };
             explained.extend(rule.causes.iter().chain(rule.explains));
             found.push(Match { rule, owner: *owner, harms, rank, failures });
@@ -121,7 +134,11 @@ fn matches(scenario: &Scenario, runs: &[Run]) -> Vec<Match> {
 
 /// The id and the owner's name of each finding that these runs have beyond doubt.
 pub fn symptoms(scenario: &Scenario, runs: &[Run]) -> Vec<(&'static str, String)> {
-    matches(scenario, runs).into_iter().filter(|found| !found.rule.needs_proof).map(|found| (found.rule.id, found.owner.title(scenario))).collect()
+    matches(scenario, runs)
+        .into_iter()
+        .filter(|found| !found.rule.needs_proof)
+        .map(|found| (found.rule.id, found.owner.title(scenario)))
+        .collect()
 }
 
 pub fn diagnose(project: &Project, sample: &Sample, runner: Runner) -> Result<Diagnosis, InputError> {
@@ -131,8 +148,18 @@ pub fn diagnose(project: &Project, sample: &Sample, runner: Runner) -> Result<Di
     let mut groups = indexmap::IndexMap::<_, Vec<_>>::new();
     matches(scenario, &sample.runs).into_iter().for_each(|found| groups.entry(found.rule.id).or_default().push(found));
     for group in groups.into_values() {
-        let worst_run = |found: &Match| &sample.runs[found.harms.iter().rev().position_max_by(|a, b| a.total_cmp(b)).map_or(0, |at| found.harms.len() - 1 - at)];
-        let cases = group.iter().map(|found| Case::new(project, scenario, worst_run(found), found.owner, found.rule.causes)).collect_vec();
+        let worst_run = |found: &Match| {
+            &sample.runs[found
+                .harms
+                .iter()
+                .rev()
+                .position_max_by(|a, b| a.total_cmp(b))
+                .map_or(0, |at| found.harms.len() - 1 - at)]
+        };
+        let cases = group
+            .iter()
+            .map(|found| Case::new(project, scenario, worst_run(found), found.owner, found.rule.causes))
+            .collect_vec();
         let accounts = cases.iter().map(group[0].rule.explain).collect_vec();
         let results = fixes::search(&trials, sample, &group, &accounts, &mut accepted);
         for (((found, case), account), result) in group.iter().zip(&cases).zip(accounts).zip(results) {
@@ -159,15 +186,24 @@ pub fn diagnose(project: &Project, sample: &Sample, runner: Runner) -> Result<Di
     }
     findings.sort_by_key(|(rank, _)| std::cmp::Reverse(*rank));
     let margins = margins(&trials, &accepted, &sample.runs.iter().map(|run| run.seed).collect_vec());
-    Ok(Diagnosis { findings: findings.into_iter().map(|(_, finding)| finding).collect(), manifests: project.export(&accepted)?, margins })
+    Ok(Diagnosis {
+        findings: findings.into_iter().map(|(_, finding)| finding).collect(),
+        manifests: project.export(&accepted)?,
+        margins,
+    })
 }
 
 fn describe_harm(found: &Match) -> String {
     use crate::model::rounded;
     let harmed = found.harms.iter().filter(|harm| **harm > 0.0).collect_vec();
     let scale = found.harms.len() as f64 / harmed.len() as f64;
-    let mut parts = vec![format!("{} {}", rounded(found.harms.iter().sum::<f64>() / harmed.len() as f64), found.rule.unit)];
-    parts.extend((found.failures > 0.0 && found.rule.unit != rules::FAILED).then(|| format!("{} {}", rounded(found.failures * scale), rules::FAILED)));
-    let how_often = if scale > 1.0 { format!(", in {} of {} runs", harmed.len(), found.harms.len()) } else { String::new() };
+    let mut parts =
+        vec![format!("{} {}", rounded(found.harms.iter().sum::<f64>() / harmed.len() as f64), found.rule.unit)];
+    parts.extend(
+        (found.failures > 0.0 && found.rule.unit != rules::FAILED)
+            .then(|| format!("{} {}", rounded(found.failures * scale), rules::FAILED)),
+    );
+    let how_often =
+        if scale > 1.0 { format!(", in {} of {} runs", harmed.len(), found.harms.len()) } else { String::new() };
     format!("{}{how_often}", parts.join(" and "))
 }

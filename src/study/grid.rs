@@ -39,8 +39,12 @@ impl std::str::FromStr for Shard {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let shard = text.split_once('/').and_then(|(index, count)| Some(Self { index: index.parse().ok()?, count: count.parse().ok()? }));
-        shard.filter(|shard| shard.index < shard.count && shard.count <= limits::RUNS).ok_or("write I/N, with I from 0 and below N")
+        let shard = text
+            .split_once('/')
+            .and_then(|(index, count)| Some(Self { index: index.parse().ok()?, count: count.parse().ok()? }));
+        shard
+            .filter(|shard| shard.index < shard.count && shard.count <= limits::RUNS)
+            .ok_or("write I/N, with I from 0 and below N")
     }
 }
 
@@ -56,10 +60,22 @@ pub struct Design<'a> {
 }
 
 impl<'a> Design<'a> {
-    fn new(purpose: Purpose, inputs: Vec<(&'a Project, String)>, columns: Vec<String>, points: Vec<(Vec<String>, usize, Vec<Setting>)>) -> Result<Self, InputError> {
+    fn new(
+        purpose: Purpose,
+        inputs: Vec<(&'a Project, String)>,
+        columns: Vec<String>,
+        points: Vec<(Vec<String>, usize, Vec<Setting>)>,
+    ) -> Result<Self, InputError> {
         let has_goals = inputs.iter().any(|(project, _)| !project.scenario().expectations.is_empty());
-        let usual: &[&str] = if purpose == Purpose::Tune { &["outcome == complete", "failed_requests == 0"] } else { &["outcome == complete"] };
-        let added = usual.iter().filter(|_| !has_goals).map(|line| input::expectation(line, inputs[0].0.scenario()).map_err(InputError::new));
+        let usual: &[&str] = if purpose == Purpose::Tune {
+            &["outcome == complete", "failed_requests == 0"]
+        } else {
+            &["outcome == complete"]
+        };
+        let added = usual
+            .iter()
+            .filter(|_| !has_goals)
+            .map(|line| input::expectation(line, inputs[0].0.scenario()).map_err(InputError::new));
         Ok(Self { purpose, added: added.collect::<Result<_, _>>()?, inputs, columns, points, end: None })
     }
 
@@ -67,15 +83,19 @@ impl<'a> Design<'a> {
     pub fn comparison(inputs: Vec<(&'a Project, String)>) -> Result<Self, InputError> {
         let points = match &inputs[..] {
             [(project, _)] => {
-                let strategies = STRATEGIES.iter().map(|name| Ok((name.to_string(), vec![Setting::new("strategy", name)?])));
+                let strategies =
+                    STRATEGIES.iter().map(|name| Ok((name.to_string(), vec![Setting::new("strategy", name)?])));
                 let variants = project.variants()?;
-                let variants = if variants.is_empty() { strategies.collect::<Result<_, InputError>>()? } else { variants };
+                let variants =
+                    if variants.is_empty() { strategies.collect::<Result<_, InputError>>()? } else { variants };
                 variants.iter().try_for_each(|(_, settings)| project.check_names(settings))?;
                 variants.into_iter().map(|(name, settings)| (vec![name], 0, settings)).collect()
             }
             _ => {
                 let names = inputs.iter().map(|(project, _)| &project.scenario().name).collect_vec();
-                let label = |at: usize| if names.iter().all_unique() { names[at].clone() } else { format!("{} ({})", names[at], at + 1) };
+                let label = |at: usize| {
+                    if names.iter().all_unique() { names[at].clone() } else { format!("{} ({})", names[at], at + 1) }
+                };
                 (0..inputs.len()).map(|at| (vec![label(at)], at, Vec::new())).collect()
             }
         };
@@ -86,13 +106,22 @@ impl<'a> Design<'a> {
     pub fn grid(purpose: Purpose, project: &'a Project, replay: String, axes: &[Axis]) -> Result<Self, InputError> {
         let size: f64 = axes.iter().map(|axis| axis.values.len() as f64).product();
         if size > limits::GRID_POINTS as f64 {
-            return Err(InputError::new(format!("the grid has {} points, and the limit is {}; use fewer or coarser values", rounded(size), rounded(limits::GRID_POINTS as f64))));
+            return Err(InputError::new(format!(
+                "the grid has {} points, and the limit is {}; use fewer or coarser values",
+                rounded(size),
+                rounded(limits::GRID_POINTS as f64)
+            )));
         } else if let Some(name) = axes.iter().map(|axis| &axis.name).duplicates().next() {
             return Err(InputError::new(format!("{name} is varied twice; list its values in one --vary")));
         }
         axes.iter().try_for_each(|axis| project.check_names(&axis.values[..1]))?;
-        let combinations = axes.iter().map(|axis| axis.values.iter().unique_by(|setting| &setting.text).cloned().collect_vec()).multi_cartesian_product();
-        let points = combinations.map(|settings| (settings.iter().map(|setting| setting.text.clone()).collect(), 0, settings)).collect();
+        let combinations = axes
+            .iter()
+            .map(|axis| axis.values.iter().unique_by(|setting| &setting.text).cloned().collect_vec())
+            .multi_cartesian_product();
+        let points = combinations
+            .map(|settings| (settings.iter().map(|setting| setting.text.clone()).collect(), 0, settings))
+            .collect();
         Self::new(purpose, vec![(project, replay)], axes.iter().map(|axis| axis.name.clone()).collect(), points)
     }
 
@@ -122,12 +151,20 @@ impl<'a> Design<'a> {
         }
         let runs = seeds.count as f64 * self.points.len() as f64;
         if runs > limits::RUNS as f64 && self.purpose != Purpose::Tune {
-            let sizes = format!("{} points by {} seeds is {} runs, and the limit is {}", rounded(self.points.len() as f64), seeds.count, rounded(runs), rounded(limits::RUNS as f64));
+            let sizes = format!(
+                "{} points by {} seeds is {} runs, and the limit is {}",
+                rounded(self.points.len() as f64),
+                seeds.count,
+                rounded(runs),
+                rounded(limits::RUNS as f64)
+            );
             return Err(InputError::new(format!("{sizes}; use fewer values, or a lower --runs")).into());
         }
         runner.0.expect(scenarios.len() as u64);
         let open_ended = scenarios.par_iter().filter(|scenario| scenario.duration.is_none() && last > 0);
-        let ends = open_ended.map(|scenario| runner.each(scenario, &[seeds.first], Keep::Figures, |run| run.total(Figure::EndSeconds))).collect::<Vec<_>>();
+        let ends = open_ended
+            .map(|scenario| runner.each(scenario, &[seeds.first], Keep::Figures, |run| run.total(Figure::EndSeconds)))
+            .collect::<Vec<_>>();
         let latest = ends.into_iter().flatten_ok().collect::<Result<Vec<_>, _>>()?.into_iter().reduce(f64::max);
         // Later seeds may take a little longer than the first.
         self.end = latest.map(|seconds| Time::seconds((seconds * 0.115).ceil() as i64 * 10).min(limits::DURATION));
@@ -136,10 +173,26 @@ impl<'a> Design<'a> {
 
     pub(super) fn table(&self, seeds: Seeds, shard: Shard) -> Table {
         let (first, projects) = (self.inputs[0].0, || self.inputs.iter().map(|(project, _)| *project));
-        let goals = |project: &Project| project.scenario().expectations.iter().chain(&self.added).map(|expectation| expectation.goal.clone()).collect();
-        let ending = self.end.map(|end| format!(" --set scenario:minDuration={}", end.as_seconds())).unwrap_or_default();
-        let is_varied = |note: &crate::model::Note| note.overridden_by.is_some_and(|name| self.points.iter().all(|(.., settings)| settings.iter().any(|setting| setting.name.ends_with(name))));
-        let notes = projects().flat_map(Project::notes).filter(|note| !is_varied(note)).map(|note| (note.kind.to_string(), note.text));
+        let goals = |project: &Project| {
+            project
+                .scenario()
+                .expectations
+                .iter()
+                .chain(&self.added)
+                .map(|expectation| expectation.goal.clone())
+                .collect()
+        };
+        let ending =
+            self.end.map(|end| format!(" --set scenario:minDuration={}", end.as_seconds())).unwrap_or_default();
+        let is_varied = |note: &crate::model::Note| {
+            note.overridden_by.is_some_and(|name| {
+                self.points.iter().all(|(.., settings)| settings.iter().any(|setting| setting.name.ends_with(name)))
+            })
+        };
+        let notes = projects()
+            .flat_map(Project::notes)
+            .filter(|note| !is_varied(note))
+            .map(|note| (note.kind.to_string(), note.text));
         let header = Header {
             version: crate::VERSION.into(),
             digest: projects().map(Project::digest).join("+"),
@@ -147,7 +200,15 @@ impl<'a> Design<'a> {
             name: first.scenario().name.clone(),
             seeds,
             columns: self.columns.clone(),
-            points: self.points.iter().map(|(labels, input, settings)| Point { labels: labels.clone(), input: *input, settings: settings.iter().map(Setting::to_string).collect() }).collect(),
+            points: self
+                .points
+                .iter()
+                .map(|(labels, input, settings)| Point {
+                    labels: labels.clone(),
+                    input: *input,
+                    settings: settings.iter().map(Setting::to_string).collect(),
+                })
+                .collect(),
             goals: projects().map(goals).collect(),
             goals_are_assumed: projects().all(|project| project.scenario().expectations.is_empty()),
             replays: self.inputs.iter().map(|(_, command)| format!("{command}{ending}")).collect(),
@@ -159,14 +220,25 @@ impl<'a> Design<'a> {
     /// The shard takes every Nth run, so that dear and cheap points are shared evenly.
     pub fn run(&self, seeds: Seeds, shard: Shard, runner: Runner) -> Result<Table, Error> {
         let mut table = self.table(seeds, shard);
-        let own = |point: usize| (0..seeds.count).filter(|run| (point as u64 * seeds.count + run) % shard.count == shard.index).map(|run| seeds.nth(run)).collect();
+        let own = |point: usize| {
+            (0..seeds.count)
+                .filter(|run| (point as u64 * seeds.count + run) % shard.count == shard.index)
+                .map(|run| seeds.nth(run))
+                .collect()
+        };
         runner.0.expect((self.points.len() as u64 * seeds.count).div_ceil(shard.count));
         self.fill(&mut table, &(0..self.points.len()).collect_vec(), own, runner)?;
         Ok(table)
     }
 
     /// Adds the runs of these points to the table.
-    pub(super) fn fill(&self, table: &mut Table, points: &[usize], seeds: impl Fn(usize) -> Vec<u64> + Sync, runner: Runner) -> Result<(), Error> {
+    pub(super) fn fill(
+        &self,
+        table: &mut Table,
+        points: &[usize],
+        seeds: impl Fn(usize) -> Vec<u64> + Sync,
+        runner: Runner,
+    ) -> Result<(), Error> {
         let run = |&point: &usize| match seeds(point) {
             seeds if seeds.is_empty() || runner.0.is_stopped() => Ok(Vec::new()),
             seeds => {

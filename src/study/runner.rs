@@ -34,9 +34,13 @@ pub struct Seeds {
 impl Seeds {
     /// What is not asked for comes from the scenario, or from its size.
     pub fn choose(scenario: &Scenario, first: Option<u64>, count: Option<u64>) -> Result<Self, InputError> {
-        let count = count.or(scenario.runs).unwrap_or_else(|| ((DEFAULT_WORK / size(scenario)) as u64).clamp(1, USUAL_RUNS));
+        let count =
+            count.or(scenario.runs).unwrap_or_else(|| ((DEFAULT_WORK / size(scenario)) as u64).clamp(1, USUAL_RUNS));
         if !(1..=limits::RUNS).contains(&count) {
-            return Err(InputError::new(format!("the number of runs must be from 1 to {}", rounded(limits::RUNS as f64))));
+            return Err(InputError::new(format!(
+                "the number of runs must be from 1 to {}",
+                rounded(limits::RUNS as f64)
+            )));
         }
         Ok(Self { first: first.unwrap_or(scenario.seed), count })
     }
@@ -66,14 +70,26 @@ pub struct Runner<'a>(pub &'a dyn Watcher);
 
 impl Runner<'_> {
     /// What `keep` takes from each run, in order. After a stop, the runs that had not begun are left out.
-    pub fn each<T: Send>(self, scenario: &Scenario, seeds: &[u64], detail: Keep, keep: impl Fn(Run) -> T + Sync) -> Result<Vec<T>, Error> {
+    pub fn each<T: Send>(
+        self,
+        scenario: &Scenario,
+        seeds: &[u64],
+        detail: Keep,
+        keep: impl Fn(Run) -> T + Sync,
+    ) -> Result<Vec<T>, Error> {
         let simulator = Simulator::new(scenario);
         // The first runaway by seed is the one reported, and later seeds need not be tried.
         let first_runaway = std::sync::atomic::AtomicUsize::new(usize::MAX);
         let run = |(index, seed): (usize, &u64)| {
             let relaxed = std::sync::atomic::Ordering::Relaxed;
             let is_wanted = !self.0.is_stopped() && index < first_runaway.load(relaxed);
-            is_wanted.then(|| simulator.run(*seed, detail).map(&keep).inspect(|_| self.0.advance()).inspect_err(|_| _ = first_runaway.fetch_min(index, relaxed)))
+            is_wanted.then(|| {
+                simulator
+                    .run(*seed, detail)
+                    .map(&keep)
+                    .inspect(|_| self.0.advance())
+                    .inspect_err(|_| _ = first_runaway.fetch_min(index, relaxed))
+            })
         };
         let results: Vec<_> = seeds.par_iter().enumerate().map(run).collect();
         Ok(results.into_iter().flatten().collect::<Result<_, _>>()?)

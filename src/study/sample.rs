@@ -47,11 +47,17 @@ impl Sample {
     /// Each outcome that occurred, with its number of runs and the first of their seeds.
     pub fn outcomes(&self) -> Vec<(Outcome, usize, u64)> {
         let counts = self.runs.iter().map(Run::outcome).counts().into_iter().sorted();
-        counts.filter_map(|(outcome, count)| Some((outcome, count, self.runs.iter().find(|run| run.outcome() == outcome)?.seed))).collect()
+        counts
+            .filter_map(|(outcome, count)| {
+                Some((outcome, count, self.runs.iter().find(|run| run.outcome() == outcome)?.seed))
+            })
+            .collect()
     }
 
     pub fn verdicts(&self) -> Vec<Verdict> {
-        let judge = |expected: &crate::model::Expectation| Verdict::of(&expected.goal, self.runs.iter().map(|run| (run.seed, expected.reading.of(run))));
+        let judge = |expected: &crate::model::Expectation| {
+            Verdict::of(&expected.goal, self.runs.iter().map(|run| (run.seed, expected.reading.of(run))))
+        };
         self.scenario.expectations.iter().map(judge).collect()
     }
 
@@ -59,7 +65,12 @@ impl Sample {
     pub fn median_run(&self) -> &Run {
         let mut order: Vec<_> = self.runs.iter().collect();
         let time = |run: &Run| run.total(Figure::RolloutSeconds).min(f64::MAX);
-        let by_harm = |a: &&Run, b: &&Run| a.total(Figure::FailedRequests).total_cmp(&b.total(Figure::FailedRequests)).then(time(a).total_cmp(&time(b))).then(a.seed.cmp(&b.seed));
+        let by_harm = |a: &&Run, b: &&Run| {
+            a.total(Figure::FailedRequests)
+                .total_cmp(&b.total(Figure::FailedRequests))
+                .then(time(a).total_cmp(&time(b)))
+                .then(a.seed.cmp(&b.seed))
+        };
         order.select_nth_unstable_by((self.runs.len() - 1) / 2, by_harm).1
     }
 
@@ -74,16 +85,20 @@ impl Sample {
 
     /// Over as many of the seeds as is quick, if that is at least five.
     pub fn band(&self, end: Time) -> Result<Option<Band>, Error> {
-        let seeds: Vec<_> = self.runs.iter().map(|run| run.seed).take(((BAND_WORK / size(&self.scenario)) as usize).min(100)).collect();
+        let seeds: Vec<_> =
+            self.runs.iter().map(|run| run.seed).take(((BAND_WORK / size(&self.scenario)) as usize).min(100)).collect();
         if seeds.len() < 5 {
             return Ok(None);
         }
         let moments: Vec<_> = (0..=BAND_POINTS).map(|step| end / BAND_POINTS * step).collect();
         let available = |run: Run| {
-            let (timeline, mut counts) = (run.detail.unwrap_or_default().timeline, vec![0; self.scenario.workloads.len()]);
+            let (timeline, mut counts) =
+                (run.detail.unwrap_or_default().timeline, vec![0; self.scenario.workloads.len()]);
             let mut changes = timeline.into_iter().peekable();
             let at = |moment: &Time| {
-                changes.peeking_take_while(|(time, ..)| time <= moment).for_each(|(_, workload, now)| counts[workload] = now.available);
+                changes
+                    .peeking_take_while(|(time, ..)| time <= moment)
+                    .for_each(|(_, workload, now)| counts[workload] = now.available);
                 f64::from(counts.iter().sum::<i32>())
             };
             moments.iter().map(at).collect_vec()

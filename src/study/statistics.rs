@@ -32,7 +32,8 @@ impl Spread {
 
     /// The median. Of outcomes, the most frequent, or the worse of two that are as frequent.
     pub fn typical(&self, figure: Figure) -> f64 {
-        let most_frequent = || self.sorted.chunk_by(|a, b| a == b).max_by_key(|equal| equal.len()).map_or(f64::NAN, |equal| equal[0]);
+        let most_frequent =
+            || self.sorted.chunk_by(|a, b| a == b).max_by_key(|equal| equal.len()).map_or(f64::NAN, |equal| equal[0]);
         if figure == Figure::Outcome { most_frequent() } else { self.median() }
     }
 
@@ -46,7 +47,12 @@ impl Spread {
         let count = values().count() as f64;
         let first = values().next().copied().unwrap_or(f64::NAN);
         let mean = first + values().map(|value| value - first).sum::<f64>() / count;
-        Moments { count, mean, deviation: (values().map(|value| (value - mean) * (value - mean)).sum::<f64>() / (count - 1.0).max(1.0)).sqrt() }
+        Moments {
+            count,
+            mean,
+            deviation: (values().map(|value| (value - mean) * (value - mean)).sum::<f64>() / (count - 1.0).max(1.0))
+                .sqrt(),
+        }
     }
 
     /// `74 (68 to 83)`: the median, then p5 and p95 if they differ.
@@ -72,13 +78,17 @@ impl Moments {
 
     /// Latencies come from histograms, whose last digit means little.
     pub fn differs_in(self, figure: Figure, other: Self) -> bool {
-        self.differs_from(other) && (!figure.name().ends_with("_ms") || (self.mean - other.mean).abs() > 0.01 * self.mean)
+        self.differs_from(other)
+            && (!figure.name().ends_with("_ms") || (self.mean - other.mean).abs() > 0.01 * self.mean)
     }
 
     /// Welch's test, with Student's wider bound for few runs. A single run borrows the other side's deviation.
     fn differs_from(self, other: Self) -> bool {
-        let variance = |own: Self, other: Self| (if own.count > 1.0 { own.deviation } else { other.deviation }).powi(2) / own.count;
-        let freedom = [self.count, other.count].into_iter().filter(|count| *count > 1.0).fold(f64::INFINITY, f64::min) - 1.0;
+        let variance = |own: Self, other: Self| {
+            (if own.count > 1.0 { own.deviation } else { other.deviation }).powi(2) / own.count
+        };
+        let freedom =
+            [self.count, other.count].into_iter().filter(|count| *count > 1.0).fold(f64::INFINITY, f64::min) - 1.0;
         let bound = BEYOND_CHANCE * (1.0 + 3.0 / freedom + 8.0 / freedom.powi(2));
         // Stored figures are rounded.
         let rounding = 1e-6 * self.mean.abs().max(1.0);
@@ -113,14 +123,24 @@ impl Verdict {
         let (missed, first_miss) = (misses.clone().count(), misses.clone().next());
         let (held, observed) = match (goal.over, first_miss) {
             (Over::EveryRun, None) => (true, format!("in {all} of {all} runs")),
-            (Over::EveryRun, Some((seed, value))) => (false, format!("missed in {missed} of {all} runs; seed {seed} has {}", show(value))),
+            (Over::EveryRun, Some((seed, value))) => {
+                (false, format!("missed in {missed} of {all} runs; seed {seed} has {}", show(value)))
+            }
             (Over::Quantile(share), _) => {
                 let value = Spread::new(runs.map(|(_, value)| value), goal.higher_is_better).quantile(share);
                 (holds(value), format!("it is {}", show(value)))
             }
-            (Over::Share(comparison, bound), _) => (comparison.holds((all - missed) as f64 / all as f64, bound), format!("in {} of {all} runs", all - missed)),
+            (Over::Share(comparison, bound), _) => (
+                comparison.holds((all - missed) as f64 / all as f64, bound),
+                format!("in {} of {all} runs", all - missed),
+            ),
         };
-        Self { expectation: goal.text.clone(), held, observed, seed: first_miss.filter(|_| !held).map(|(seed, _)| seed) }
+        Self {
+            expectation: goal.text.clone(),
+            held,
+            observed,
+            seed: first_miss.filter(|_| !held).map(|(seed, _)| seed),
+        }
     }
 }
 
@@ -131,7 +151,8 @@ mod tests {
     #[test]
     fn a_null_sorts_as_worst() {
         let values = [3.0, f64::NAN, 1.0, 2.0];
-        let (low_is_good, high_is_good) = (Spread::new(values.into_iter(), false), Spread::new(values.into_iter(), true));
+        let (low_is_good, high_is_good) =
+            (Spread::new(values.into_iter(), false), Spread::new(values.into_iter(), true));
         assert_eq!((low_is_good.quantile(0.0), low_is_good.median(), high_is_good.quantile(1.0)), (1.0, 2.0, 3.0));
         assert!(low_is_good.quantile(0.95).is_nan() && high_is_good.quantile(0.05).is_nan());
     }

@@ -64,7 +64,11 @@ fn with_nulls<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Box<[f64]>, 
 impl Row {
     pub fn new(point: usize, run: &Run, scenario: &Scenario) -> Self {
         let readings = scenario.expectations.iter().map(|expectation| expectation.reading.of(run));
-        Self { point, seed: run.seed, values: Figure::VARIANTS.iter().map(|figure| run.total(*figure)).chain(readings).collect() }
+        Self {
+            point,
+            seed: run.seed,
+            values: Figure::VARIANTS.iter().map(|figure| run.total(*figure)).chain(readings).collect(),
+        }
     }
 
     pub fn figure(&self, figure: Figure) -> f64 {
@@ -90,7 +94,8 @@ pub struct Table {
 
 impl Table {
     pub fn rows_of(&self, point: usize) -> &[Row] {
-        &self.rows[self.rows.partition_point(|row| row.point < point)..self.rows.partition_point(|row| row.point <= point)]
+        &self.rows
+            [self.rows.partition_point(|row| row.point < point)..self.rows.partition_point(|row| row.point <= point)]
     }
 
     pub fn spread(&self, point: usize, figure: Figure) -> Spread {
@@ -107,7 +112,11 @@ impl Table {
 
     pub fn verdicts(&self, point: usize) -> Vec<Verdict> {
         let rows = self.rows_of(point);
-        self.goals_of(point).iter().enumerate().map(|(index, goal)| Verdict::of(goal, rows.iter().map(move |row| (row.seed, row.reading(index))))).collect()
+        self.goals_of(point)
+            .iter()
+            .enumerate()
+            .map(|(index, goal)| Verdict::of(goal, rows.iter().map(move |row| (row.seed, row.reading(index)))))
+            .collect()
     }
 
     pub fn holds(&self, point: usize) -> bool {
@@ -116,7 +125,9 @@ impl Table {
 
     /// Whether the user has expectations, and no point meets them.
     pub fn misses_everywhere(&self) -> bool {
-        !self.header.goals_are_assumed && self.shard.count == 1 && !(0..self.header.points.len()).any(|point| self.holds(point))
+        !self.header.goals_are_assumed
+            && self.shard.count == 1
+            && !(0..self.header.points.len()).any(|point| self.holds(point))
     }
 
     pub fn label(&self, point: usize) -> String {
@@ -139,26 +150,44 @@ impl Table {
         let identity = |table: &Self| {
             let Header { version, digest, seeds, points, goals, .. } = &table.header;
             let settings = points.iter().map(|point| (&point.labels, &point.settings)).collect_vec();
-            [("version", serde_json::json!(version)), ("input", serde_json::json!(digest)), ("seeds", serde_json::json!(seeds)), ("number of shards", table.shard.count.into()), ("settings", serde_json::json!(settings)), ("expectations", serde_json::json!(goals))]
+            [
+                ("version", serde_json::json!(version)),
+                ("input", serde_json::json!(digest)),
+                ("seeds", serde_json::json!(seeds)),
+                ("number of shards", table.shard.count.into()),
+                ("settings", serde_json::json!(settings)),
+                ("expectations", serde_json::json!(goals)),
+            ]
         };
         let wanted = identity(first);
         for (name, table) in &shards {
-            if let Some((aspect, _)) = identity(table).into_iter().zip(&wanted).find(|(own, wanted)| own != *wanted).map(|(own, _)| own) {
-                return Err(InputError::at(name, format!("this shard does not match {first_name}: it differs in its {aspect}")));
+            if let Some((aspect, _)) =
+                identity(table).into_iter().zip(&wanted).find(|(own, wanted)| own != *wanted).map(|(own, _)| own)
+            {
+                return Err(InputError::at(
+                    name,
+                    format!("this shard does not match {first_name}: it differs in its {aspect}"),
+                ));
             } else if table.partial {
                 return Err(InputError::at(name, format!("shard {} was interrupted; run it again", table.shard)));
             } else if !table.is_sound() {
                 return Err(InputError::at(name, "the shard's file is damaged"));
-            } else if let Some((twin, _)) = shards.iter().find(|(_, other)| other.shard == table.shard && !std::ptr::eq(other, table)) {
+            } else if let Some((twin, _)) =
+                shards.iter().find(|(_, other)| other.shard == table.shard && !std::ptr::eq(other, table))
+            {
                 return Err(InputError::at(name, format!("shard {} is doubled: it is in {twin} too", table.shard)));
             }
         }
         let count = first.shard.count;
         if shards.len() as u64 != count {
             let missing = (0..count).filter(|index| shards.iter().all(|(_, table)| table.shard.index != *index));
-            return Err(InputError::new(format!("shards are missing: {}", some_of(missing.map(|index| Shard { index, count }), 20))));
+            return Err(InputError::new(format!(
+                "shards are missing: {}",
+                some_of(missing.map(|index| Shard { index, count }), 20)
+            )));
         }
-        let mut tables = shards.into_iter().map(|(_, table)| table).sorted_by_key(|table| table.shard.index).collect_vec();
+        let mut tables =
+            shards.into_iter().map(|(_, table)| table).sorted_by_key(|table| table.shard.index).collect_vec();
         let mut whole = Self { shard: Shard::WHOLE, ..tables.remove(0) };
         for table in tables {
             whole.rows.extend(table.rows);
@@ -170,8 +199,17 @@ impl Table {
 
     fn is_sound(&self) -> bool {
         let Header { points, goals, replays, columns, .. } = &self.header;
-        let is_whole = |point: &Point| point.input < goals.len().min(replays.len()) && point.labels.len() == columns.len();
+        let is_whole =
+            |point: &Point| point.input < goals.len().min(replays.len()) && point.labels.len() == columns.len();
         let is_counted = self.shard.index < self.shard.count && self.shard.count <= crate::model::limits::RUNS;
-        is_counted && !points.is_empty() && points.iter().all(is_whole) && self.rows.iter().map(|row| row.point).chain(self.invalid.keys().copied()).all(|point| point < points.len())
+        is_counted
+            && !points.is_empty()
+            && points.iter().all(is_whole)
+            && self
+                .rows
+                .iter()
+                .map(|row| row.point)
+                .chain(self.invalid.keys().copied())
+                .all(|point| point < points.len())
     }
 }

@@ -34,7 +34,12 @@ pub struct Trial {
 impl<'a> Trials<'a> {
     pub fn new(project: &'a Project, sample: &Sample, runner: Runner<'a>) -> Self {
         let size = size_with(&sample.scenario, sample.typical(Scope::Total, Figure::Requests));
-        Self { project, seeds: ((WORK_PER_TRIAL / size) as usize).clamp(2, MOST_SEEDS).min(sample.runs.len()), runner, spent: Cell::new((0.0, 0)) }
+        Self {
+            project,
+            seeds: ((WORK_PER_TRIAL / size) as usize).clamp(2, MOST_SEEDS).min(sample.runs.len()),
+            runner,
+            spent: Cell::new((0.0, 0)),
+        }
     }
 
     pub fn are_used_up(&self) -> bool {
@@ -46,8 +51,13 @@ impl<'a> Trials<'a> {
     pub fn run(&self, settings: &[Setting], seeds: &[u64]) -> Option<Trial> {
         let scenario = (!self.are_used_up()).then(|| self.project.with(settings).ok())??;
         self.runner.0.expect(seeds.len() as u64);
-        let runs = self.runner.each(&scenario, seeds, Keep::Figures, |run| run).ok().filter(|runs| runs.len() == seeds.len())?;
-        let work = runs.iter().map(|run| size_with(&scenario, run.total(Figure::Requests))).sum::<f64>() + WORKLOAD_SIZE * scenario.workloads.len() as f64;
+        let runs = self
+            .runner
+            .each(&scenario, seeds, Keep::Figures, |run| run)
+            .ok()
+            .filter(|runs| runs.len() == seeds.len())?;
+        let work = runs.iter().map(|run| size_with(&scenario, run.total(Figure::Requests))).sum::<f64>()
+            + WORKLOAD_SIZE * scenario.workloads.len() as f64;
         self.spent.set((self.spent.get().0 + work, self.spent.get().1 + 1));
         Some(Trial { scenario, runs })
     }

@@ -47,12 +47,29 @@ pub fn default_axes(project: &Project) -> Result<Vec<Axis>, InputError> {
     let scenario: &Scenario = project.scenario();
     let whole_seconds = |time: Time| time.as_seconds().ceil() as i64;
     let lag = scenario.routes.iter().map(|route| whole_seconds(route.removal_lag())).max();
-    let longest = whole_seconds(scenario.programs.iter().map(|program| program.request_wait.high_time() + program.shutdown.high_time()).max().unwrap_or_default());
+    let longest = whole_seconds(
+        scenario
+            .programs
+            .iter()
+            .map(|program| program.request_wait.high_time() + program.shutdown.high_time())
+            .max()
+            .unwrap_or_default(),
+    );
     let changed = scenario.workloads.iter().filter(|workload| workload.changed_by_steps);
-    let grace = changed.map(|workload| whole_seconds(scenario.templates[scenario.versions[workload.latest].template].grace)).max().unwrap_or(30);
+    let grace = changed
+        .map(|workload| whole_seconds(scenario.templates[scenario.versions[workload.latest].template].grace))
+        .max()
+        .unwrap_or(30);
     let mut axes = vec!["maxSurge=0,1,25%,50%,100%".to_owned(), "maxUnavailable=0,1,25%,50%".into()];
     // Not every strategy has these two.
-    let has_bounds = |bounds: [&str; 2]| bounds.iter().map(|text| text.parse()).collect::<Result<Vec<_>, _>>().and_then(|settings| project.with(&settings)).is_ok();
+    let has_bounds = |bounds: [&str; 2]| {
+        bounds
+            .iter()
+            .map(|text| text.parse())
+            .collect::<Result<Vec<_>, _>>()
+            .and_then(|settings| project.with(&settings))
+            .is_ok()
+    };
     axes.retain(|_| has_bounds(["maxSurge=0", "maxUnavailable=1"]));
     if let Some(lag) = lag {
         axes.push(format!("preStop={}", [0, lag, lag + longest + 1, 2 * lag + longest + 3].iter().join(",")));
@@ -61,7 +78,12 @@ pub fn default_axes(project: &Project) -> Result<Vec<Axis>, InputError> {
     axes.iter().map(|axis| axis.parse()).collect()
 }
 
-pub fn tune(mut design: Design, objective: Objective, seeds: (Option<u64>, Option<u64>), runner: Runner) -> Result<Tuning, Error> {
+pub fn tune(
+    mut design: Design,
+    objective: Objective,
+    seeds: (Option<u64>, Option<u64>),
+    runner: Runner,
+) -> Result<Tuning, Error> {
     let project: &Project = design.inputs[0].0;
     let (quantile, figure) = input::statistic(&objective.text).map_err(InputError::new)?;
     let reading = input::reading(figure, project.scenario()).map_err(InputError::new)?;
@@ -73,11 +95,16 @@ pub fn tune(mut design: Design, objective: Objective, seeds: (Option<u64>, Optio
     let goal = table.header.goals[0][0].clone();
     design.added.push(crate::model::Expectation { reading, goal });
 
-    let score = |table: &Table, point| Spread::new(table.rows_of(point).iter().map(|row| row.reading(goals)), objective.maximize).quantile(quantile.unwrap_or(0.5));
+    let score = |table: &Table, point| {
+        Spread::new(table.rows_of(point).iter().map(|row| row.reading(goals)), objective.maximize)
+            .quantile(quantile.unwrap_or(0.5))
+    };
     let counterweight = if figure.ends_with("rollout_seconds") { Figure::MaxPods } else { Figure::RolloutSeconds };
     let rank = |table: &Table, point: usize| {
-        let (sign, median) = (if objective.maximize { -1.0 } else { 1.0 }, |figure| table.spread(point, figure).median());
-        [sign * score(table, point), median(counterweight), -median(Figure::MinAvailable)].map(|value| value.min(f64::MAX))
+        let (sign, median) =
+            (if objective.maximize { -1.0 } else { 1.0 }, |figure| table.spread(point, figure).median());
+        [sign * score(table, point), median(counterweight), -median(Figure::MinAvailable)]
+            .map(|value| value.min(f64::MAX))
     };
     let ranked = |table: &Table, points: Vec<usize>| {
         let keyed = points.into_iter().map(|point| (point, rank(table, point)));
@@ -90,7 +117,16 @@ pub fn tune(mut design: Design, objective: Objective, seeds: (Option<u64>, Optio
         design.fill(&mut table, &alive, |_| (done..upto).map(|run| seeds.nth(run)).collect(), runner)?;
         let hopeful = ranked(&table, alive.into_iter().filter(|point| !is_hopeless(&table, *point)).collect());
         let (front, keep) = (front(&hopeful), FINALISTS.max(hopeful.len() / 3));
-        (alive, done) = (hopeful.iter().enumerate().filter(|(place, (point, _))| *place < keep || front.contains(point)).map(|(_, (point, _))| *point).sorted().collect(), upto);
+        (alive, done) = (
+            hopeful
+                .iter()
+                .enumerate()
+                .filter(|(place, (point, _))| *place < keep || front.contains(point))
+                .map(|(_, (point, _))| *point)
+                .sorted()
+                .collect(),
+            upto,
+        );
     }
 
     let finalists = ranked(&table, alive.into_iter().filter(|point| table.holds(*point)).collect());
@@ -102,12 +138,19 @@ pub fn tune(mut design: Design, objective: Objective, seeds: (Option<u64>, Optio
         runner.0.expect(seeds.count);
         design.fill(&mut fresh, &[point], |_| fresh_seeds.all(), runner)?;
         if fresh.holds(point) && !fresh.partial {
-            winner = Some(Winner { point, fresh_seeds, confirmed_score: score(&fresh, point), manifests: project.export(&design.points[point].2)? });
+            winner = Some(Winner {
+                point,
+                fresh_seeds,
+                confirmed_score: score(&fresh, point),
+                manifests: project.export(&design.points[point].2)?,
+            });
             break;
         }
         refuted.push(point);
     }
-    let scores = (0..design.points.len()).map(|point| (score(&table, point), table.holds(point) && !refuted.contains(&point))).collect();
+    let scores = (0..design.points.len())
+        .map(|point| (score(&table, point), table.holds(point) && !refuted.contains(&point)))
+        .collect();
     let front = front(&finalists.into_iter().filter(|(point, _)| !refuted.contains(point)).collect_vec());
     Ok(Tuning { table, objective, counterweight, scores, front, winner })
 }
@@ -116,7 +159,9 @@ pub fn tune(mut design: Design, objective: Objective, seeds: (Option<u64>, Optio
 fn is_hopeless(table: &Table, point: usize) -> bool {
     let rows = table.rows_of(point);
     let is_lost = |(index, (goal, verdict)): (usize, (&crate::model::Goal, super::Verdict))| {
-        !verdict.held && (matches!(goal.over, Over::EveryRun) || rows.iter().all(|row| !goal.comparison.holds(row.reading(index), goal.bound)))
+        !verdict.held
+            && (matches!(goal.over, Over::EveryRun)
+                || rows.iter().all(|row| !goal.comparison.holds(row.reading(index), goal.bound)))
     };
     rows.is_empty() || table.goals_of(point).iter().zip(table.verdicts(point)).enumerate().any(is_lost)
 }

@@ -5,7 +5,12 @@ use serde_json::{Value, json};
 use crate::support::{Sandbox, assert_within, deployment, number, object, scenario, service, steps, workload};
 
 fn hpa(metric: Value) -> Value {
-    object("autoscaling/v2", "HorizontalPodAutoscaler", "web", json!({"scaleTargetRef": {"kind": "Deployment", "name": "web"}, "minReplicas": 2, "maxReplicas": 30, "metrics": [metric]}))
+    object(
+        "autoscaling/v2",
+        "HorizontalPodAutoscaler",
+        "web",
+        json!({"scaleTargetRef": {"kind": "Deployment", "name": "web"}, "minReplicas": 2, "maxReplicas": 30, "metrics": [metric]}),
+    )
 }
 
 fn last_desired(sandbox: &Sandbox) -> Value {
@@ -40,8 +45,19 @@ fn nodes_come_for_pending_pods_and_go_when_idle() {
 #[test]
 fn a_vpa_raises_requests_to_what_pods_use() {
     for (mode, replaced) in [("Recreate", true), ("InPlaceOrRecreate", false)] {
-        let vpa = object("autoscaling.k8s.io/v1", "VerticalPodAutoscaler", "web", json!({"targetRef": {"kind": "Deployment", "name": "web"}, "updatePolicy": {"updateMode": mode}}));
-        let sandbox = Sandbox::with(&[scenario(json!({"duration": "3h", "apps": [{"image": "web", "idleCpu": "600m", "memory": {"base": "500Mi"}}]})), deployment("web", 2), vpa]);
+        let vpa = object(
+            "autoscaling.k8s.io/v1",
+            "VerticalPodAutoscaler",
+            "web",
+            json!({"targetRef": {"kind": "Deployment", "name": "web"}, "updatePolicy": {"updateMode": mode}}),
+        );
+        let sandbox = Sandbox::with(&[
+            scenario(
+                json!({"duration": "3h", "apps": [{"image": "web", "idleCpu": "600m", "memory": {"base": "500Mi"}}]}),
+            ),
+            deployment("web", 2),
+            vpa,
+        ]);
         let summary = sandbox.detail("");
         assert_within(&summary["peak_cpu_requests"], 1.2..=2.4);
         assert_eq!(sandbox.rows("out/pods.csv").len() > 2, replaced, "{mode}");
@@ -66,21 +82,30 @@ const RELEASE: (u32, &str) = (5, "argo rollouts set image web app=web:v2");
 
 #[test]
 fn a_canary_holds_its_weight_until_it_is_promoted_or_aborted() {
-    for (router, weight, share) in [(Value::Null, 20, 0.17..=0.23), (json!({"nginx": {"stableIngress": "web"}}), 5, 0.035..=0.065)] {
+    for (router, weight, share) in
+        [(Value::Null, 20, 0.17..=0.23), (json!({"nginx": {"stableIngress": "web"}}), 5, 0.035..=0.065)]
+    {
         let canary = json!({"canary": {"trafficRouting": router, "steps": [{"setWeight": weight}, {"pause": {}}]}});
         for (verb, outcome, in_the_end) in [("promote", "complete", 1.0), ("abort", "incomplete", 0.0)] {
             let (sandbox, summary) = argo(canary.clone(), &[RELEASE, (80, &format!("argo rollouts {verb} web"))], &[]);
             assert_within(&new_share(&sandbox, 20..80), share.clone());
-            assert_eq!((&summary["outcome"], new_share(&sandbox, 150..190), &summary["failed_requests"]), (&json!(outcome), json!(in_the_end), &json!(0)));
+            assert_eq!(
+                (&summary["outcome"], new_share(&sandbox, 150..190), &summary["failed_requests"]),
+                (&json!(outcome), json!(in_the_end), &json!(0))
+            );
         }
     }
 }
 
 #[test]
 fn blue_green_switches_at_once_and_keeps_the_old_pods_for_a_while() {
-    let strategy = json!({"blueGreen": {"activeService": "web", "autoPromotionEnabled": false, "scaleDownDelaySeconds": 40}});
+    let strategy =
+        json!({"blueGreen": {"activeService": "web", "autoPromotionEnabled": false, "scaleDownDelaySeconds": 40}});
     let (sandbox, summary) = argo(strategy, &[RELEASE, (60, "argo rollouts promote web")], &[]);
-    assert_eq!((new_share(&sandbox, 0..60), new_share(&sandbox, 63..190), &summary["max_pods"]), (json!(0.0), json!(1.0), &json!(20)));
+    assert_eq!(
+        (new_share(&sandbox, 0..60), new_share(&sandbox, 63..190), &summary["max_pods"]),
+        (json!(0.0), json!(1.0), &json!(20))
+    );
     assert_within(&sandbox.rows("out/pods.csv")[0].number("deleted").into(), 100.0..=102.0);
 }
 
@@ -88,6 +113,11 @@ fn blue_green_switches_at_once_and_keeps_the_old_pods_for_a_while() {
 fn a_rollout_follows_the_deployment_that_it_names() {
     let spec = json!({"replicas": 4, "workloadRef": {"kind": "Deployment", "name": "web"}, "strategy": {"canary": {"steps": [{"setWeight": 25}, {"pause": {"duration": "1m"}}]}}});
     let keys = json!({"steps": steps(&[(5, "set image deployment/web app=web:v2")])});
-    let summary = Sandbox::with(&[scenario(keys), object("argoproj.io/v1alpha1", "Rollout", "web", spec), deployment("web", 0)]).detail("");
-    assert!(number(&summary["workloads"]["rollout/web"]["rollout_seconds"]) > 60.0 && summary["workloads"]["deployment/web"]["max_pods"] == 0);
+    let summary =
+        Sandbox::with(&[scenario(keys), object("argoproj.io/v1alpha1", "Rollout", "web", spec), deployment("web", 0)])
+            .detail("");
+    assert!(
+        number(&summary["workloads"]["rollout/web"]["rollout_seconds"]) > 60.0
+            && summary["workloads"]["deployment/web"]["max_pods"] == 0
+    );
 }

@@ -6,13 +6,25 @@ use crate::support::{Sandbox, assert_within, number};
 
 #[test]
 fn a_real_rollout_is_predicted_from_its_own_pods() {
-    let sandbox = Sandbox::copying(&["tests/recordings/calibration/web.yaml", "tests/recordings/calibration/pods-watch.json", "tests/recordings/calibration/recorded.json"]);
+    let sandbox = Sandbox::copying(&[
+        "tests/recordings/calibration/web.yaml",
+        "tests/recordings/calibration/pods-watch.json",
+        "tests/recordings/calibration/recorded.json",
+    ]);
     sandbox.ok("calibrate pods-watch.json --out scenario.yaml");
     assert!(sandbox.read("scenario.yaml").contains("shutdown: 4s # 10 samples"));
     sandbox.write("next.yaml", sandbox.read("web.yaml").replace("image: web:v1", "image: web:v2"));
-    let (simulated, recorded) = (sandbox.summary("run scenario.yaml web.yaml --to next.yaml"), sandbox.read("recorded.json").parse::<Value>().unwrap());
-    ["outcome", "min_available", "max_current", "max_pods"].iter().for_each(|figure| assert_eq!(simulated[figure], recorded[figure], "{figure}"));
-    assert_within(&simulated["rollout_seconds"], number(&recorded["rollout_seconds"]) * 0.9..=number(&recorded["rollout_seconds"]) * 1.1);
+    let (simulated, recorded) = (
+        sandbox.summary("run scenario.yaml web.yaml --to next.yaml"),
+        sandbox.read("recorded.json").parse::<Value>().unwrap(),
+    );
+    ["outcome", "min_available", "max_current", "max_pods"]
+        .iter()
+        .for_each(|figure| assert_eq!(simulated[figure], recorded[figure], "{figure}"));
+    assert_within(
+        &simulated["rollout_seconds"],
+        number(&recorded["rollout_seconds"]) * 0.9..=number(&recorded["rollout_seconds"]) * 1.1,
+    );
 }
 
 #[test]
@@ -26,7 +38,14 @@ fn use_pulls_and_kills_become_their_keys() {
     let sandbox = Sandbox::with(&[pod("api-7d9f5c6b8-x2x4z"), pod("api-7d9f5c6b8-k8m2p"), pulled]);
     sandbox.write("top.txt", "NAME                  CPU(cores)   MEMORY(bytes)\napi-7d9f5c6b8-x2x4z   250m         100Mi\napi-7d9f5c6b8-k8m2p   150m         120Mi\n");
     let scenario = sandbox.ok("calibrate in.yaml top.txt --rate api=100/s");
-    for line in ["image: shop/api", "pull: 3.25s # 1 sample", "cpu: 4.00ms # 2 samples", "base: 100Mi", "leak: 1048576/s # 2 samples", "6 restarts"] {
+    for line in [
+        "image: shop/api",
+        "pull: 3.25s # 1 sample",
+        "cpu: 4.00ms # 2 samples",
+        "base: 100Mi",
+        "leak: 1048576/s # 2 samples",
+        "6 restarts",
+    ] {
         assert!(scenario.contains(line), "{line}\n{scenario}");
     }
     sandbox.write("scenario.yaml", scenario);

@@ -18,7 +18,10 @@ fn a_result_replaces_the_last_one_and_nothing_else() {
     assert!(sandbox.contents("out") == before);
     sandbox.ok("run in.yaml --runs 3 --no-charts --no-findings --out out");
     let names: Vec<_> = sandbox.contents("out").into_keys().collect();
-    assert_eq!(names.join(" "), ".rollsim-files events.csv nodes.csv notes.txt pods.csv runs.csv summary.json summary.md timeline.csv traffic.csv");
+    assert_eq!(
+        names.join(" "),
+        ".rollsim-files events.csv nodes.csv notes.txt pods.csv runs.csv summary.json summary.md timeline.csv traffic.csv"
+    );
 }
 
 #[test]
@@ -43,11 +46,17 @@ fn a_fix_that_is_an_input_or_was_edited_stays() {
 #[test]
 fn what_a_secret_holds_reaches_no_output() {
     let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "keys", "annotations": {"copy": "hunter2"}}, "stringData": {"password": "hunter2"}});
-    let lines = steps(&[(1, "create secret generic more --from-literal=password=hunter2"), (2, r#"patch secret keys -p '{"stringData": {"a": "hunter2"}}'"#)]);
+    let lines = steps(&[
+        (1, "create secret generic more --from-literal=password=hunter2"),
+        (2, r#"patch secret keys -p '{"stringData": {"a": "hunter2"}}'"#),
+    ]);
     let sandbox = Sandbox::with(&[scenario(json!({"steps": lines})), secret, deployment("web", 1)]);
     let printed = ["run in.yaml --runs 1 --out out", "validate in.yaml --stored"].map(|line| sandbox.ok(line));
     let written = sandbox.contents("out").into_values().map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    assert!(written.chain(printed).all(|text| !text.contains("hunter2")) && sandbox.read("out/events.csv").contains("create secret generic more"));
+    assert!(
+        written.chain(printed).all(|text| !text.contains("hunter2"))
+            && sandbox.read("out/events.csv").contains("create secret generic more")
+    );
 }
 
 #[test]
@@ -58,9 +67,15 @@ fn users_text_stays_text() {
     let sandbox = Sandbox::with(&[scenario(keys), deployment("web", 1), deployment("api", 1)]);
     let printed = sandbox.ok("run in.yaml --runs 1");
     let folder = crate::support::entries(&sandbox.path("out")).remove(0);
-    for (name, bytes) in sandbox.contents(folder.to_str().unwrap()).into_iter().filter(|(name, _)| !name.ends_with(".png")) {
+    for (name, bytes) in
+        sandbox.contents(folder.to_str().unwrap()).into_iter().filter(|(name, _)| !name.ends_with(".png"))
+    {
         let text = String::from_utf8(bytes).unwrap();
-        let is_active = if name.ends_with(".csv") { text.contains(",=1") } else { text.contains("<script>alert") && !name.ends_with(".json") };
+        let is_active = if name.ends_with(".csv") {
+            text.contains(",=1")
+        } else {
+            text.contains("<script>alert") && !name.ends_with(".json")
+        };
         assert!(!is_active && !text.contains('\u{1b}'), "{name}");
     }
     assert!(!printed.contains('\u{1b}'));
@@ -76,10 +91,14 @@ fn a_closed_pipe_is_no_failure() {
 
 #[test]
 fn the_schema_has_every_key_of_the_manual() {
-    let (sandbox, manual) = (Sandbox::new(), std::fs::read_to_string(crate::support::repository("docs/scenario.md")).unwrap());
+    let (sandbox, manual) =
+        (Sandbox::new(), std::fs::read_to_string(crate::support::repository("docs/scenario.md")).unwrap());
     let schema: serde_json::Value = sandbox.ok("schema").parse().unwrap();
     let types = schema["$defs"].as_object().unwrap().values().chain([&schema]);
-    let keys: Vec<_> = types.filter_map(|described| described["properties"].as_object()).flat_map(|properties| properties.keys()).collect();
+    let keys: Vec<_> = types
+        .filter_map(|described| described["properties"].as_object())
+        .flat_map(|properties| properties.keys())
+        .collect();
     assert!(keys.len() > 70);
     assert_eq!(keys.into_iter().filter(|key| !manual.contains(*key)).collect::<Vec<_>>(), [""; 0]);
     assert!(sandbox.ok("completions bash").contains("--no-findings"));

@@ -7,7 +7,34 @@ use serde_json::{Value, json};
 
 use crate::support::{Sandbox, deployment, object, scenario, service, steps, workload};
 
-const PIECES: [&str; 26] = ["", " ", "-", "=", "==", "(", ")", "[", "]", "{", ":", "/", ".", "..", ",", "%", "'", "\"", "é", "0", "7", "e99", "99999999999999999999", "m", "Ei", "null"];
+const PIECES: [&str; 26] = [
+    "",
+    " ",
+    "-",
+    "=",
+    "==",
+    "(",
+    ")",
+    "[",
+    "]",
+    "{",
+    ":",
+    "/",
+    ".",
+    "..",
+    ",",
+    "%",
+    "'",
+    "\"",
+    "é",
+    "0",
+    "7",
+    "e99",
+    "99999999999999999999",
+    "m",
+    "Ei",
+    "null",
+];
 
 fn mutated(text: &str, rng: &mut ChaCha8Rng) -> String {
     let mut letters: Vec<char> = text.chars().collect();
@@ -25,13 +52,25 @@ fn survives(sandbox: &Sandbox) -> bool {
 
 #[test]
 fn settings_quantities_durations_and_expectations() {
-    let settings = ["cpuRequest=1.5e-1", "memoryLimit=512Mi", "startup=1m30s", "new:preStop=5", "maxSurge=25%", "deployment/web:spec.template.spec.containers[0].image=a", "scenario:apps[0].memory={leak: 1Mi/s}"];
-    let expectations = ["p95(deployment/web:rollout_seconds) <= 2m", "share(outcome == complete) >= 90%", "events.Killing > 3"];
+    let settings = [
+        "cpuRequest=1.5e-1",
+        "memoryLimit=512Mi",
+        "startup=1m30s",
+        "new:preStop=5",
+        "maxSurge=25%",
+        "deployment/web:spec.template.spec.containers[0].image=a",
+        "scenario:apps[0].memory={leak: 1Mi/s}",
+    ];
+    let expectations =
+        ["p95(deployment/web:rollout_seconds) <= 2m", "share(outcome == complete) >= 90%", "events.Killing > 3"];
     let (sandbox, mut rng, mut accepted) = (Sandbox::with(&[deployment("web", 2)]), ChaCha8Rng::seed_from_u64(1), 0);
     for _ in 0..1_500 {
         let mut project = Project::open(sandbox.path("in.yaml")).unwrap();
         let setting = mutated(settings.choose(&mut rng).unwrap(), &mut rng).parse::<Setting>();
-        let results = [setting.and_then(|setting| project.set([setting])), project.expect(&mutated(expectations.choose(&mut rng).unwrap(), &mut rng))];
+        let results = [
+            setting.and_then(|setting| project.set([setting])),
+            project.expect(&mutated(expectations.choose(&mut rng).unwrap(), &mut rng)),
+        ];
         accepted += results.iter().flatten().count();
         drop(project.simulate(1, 1).map(|results| results.expectations()));
     }
@@ -51,15 +90,30 @@ fn kubectl_lines() {
     ];
     let (sandbox, mut rng) = (Sandbox::new(), ChaCha8Rng::seed_from_u64(2));
     let accepted = (0..1_500).filter(|_| {
-        sandbox.write_objects("in.yaml", &[scenario(json!({"steps": steps(&[(1, &mutated(lines.choose(&mut rng).unwrap(), &mut rng))])})), deployment("web", 2)]);
+        sandbox.write_objects(
+            "in.yaml",
+            &[
+                scenario(json!({"steps": steps(&[(1, &mutated(lines.choose(&mut rng).unwrap(), &mut rng))])})),
+                deployment("web", 2),
+            ],
+        );
         survives(&sandbox)
     });
     assert!((50..1_000).contains(&accepted.count()));
 }
 
 fn pointers(value: &Value, path: String, all: &mut Vec<String>) {
-    value.as_object().into_iter().flatten().for_each(|(key, value)| pointers(value, format!("{path}/{}", key.replace('/', "~1")), all));
-    value.as_array().into_iter().flatten().enumerate().for_each(|(index, value)| pointers(value, format!("{path}/{index}"), all));
+    value
+        .as_object()
+        .into_iter()
+        .flatten()
+        .for_each(|(key, value)| pointers(value, format!("{path}/{}", key.replace('/', "~1")), all));
+    value
+        .as_array()
+        .into_iter()
+        .flatten()
+        .enumerate()
+        .for_each(|(index, value)| pointers(value, format!("{path}/{index}"), all));
     all.push(path);
 }
 
@@ -78,20 +132,38 @@ fn every_value_of_a_document() {
     let canary = json!({"canary": {"maxSurge": 1, "steps": [{"setWeight": 50}, {"setCanaryScale": {"replicas": 1}}, {"pause": {"duration": 3}}]}});
     let objects = json!([
         scenario(keys),
-        workload("Deployment", "web", [spec, json!({"terminationGracePeriodSeconds": 4, "priority": 1, "topologySpreadConstraints": [spread]}), container]),
+        workload(
+            "Deployment",
+            "web",
+            [
+                spec,
+                json!({"terminationGracePeriodSeconds": 4, "priority": 1, "topologySpreadConstraints": [spread]}),
+                container
+            ]
+        ),
         workload("Rollout", "api", [json!({"strategy": canary}), json!({}), json!({})]),
         service("web"),
         object("policy/v1", "PodDisruptionBudget", "web", json!({"minAvailable": 1, "selector": {}})),
         object("v1", "ResourceQuota", "all", json!({"hard": {"requests.cpu": 9}})),
-        object("autoscaling/v1", "HorizontalPodAutoscaler", "web", json!({"scaleTargetRef": {"kind": "Deployment", "name": "web"}, "maxReplicas": 4, "targetCPUUtilizationPercentage": 50})),
+        object(
+            "autoscaling/v1",
+            "HorizontalPodAutoscaler",
+            "web",
+            json!({"scaleTargetRef": {"kind": "Deployment", "name": "web"}, "maxReplicas": 4, "targetCPUUtilizationPercentage": 50})
+        ),
     ]);
     let (sandbox, mut all, mut accepted) = (Sandbox::new(), Vec::new(), 0);
     pointers(&objects, String::new(), &mut all);
-    for (pointer, odd) in itertools::iproduct!(&all[..all.len() - 1], [json!(null), json!(0), json!(-1), json!(i32::MAX), json!(1e30), json!(1e-12), json!(""), json!([]), json!({})]) {
+    for (pointer, odd) in itertools::iproduct!(
+        &all[..all.len() - 1],
+        [json!(null), json!(0), json!(-1), json!(i32::MAX), json!(1e30), json!(1e-12), json!(""), json!([]), json!({})]
+    ) {
         let mut changed = objects.clone();
         *changed.pointer_mut(pointer).unwrap() = odd.clone();
         sandbox.write_objects("in.yaml", changed.as_array().unwrap());
-        accepted += usize::from(std::panic::catch_unwind(|| survives(&sandbox)).unwrap_or_else(|_| panic!("{pointer} = {odd}")));
+        accepted += usize::from(
+            std::panic::catch_unwind(|| survives(&sandbox)).unwrap_or_else(|_| panic!("{pointer} = {odd}")),
+        );
     }
     assert!(accepted > 300, "{accepted}");
 }

@@ -18,7 +18,11 @@ struct Case {
 
 impl Case {
     fn all() -> impl Iterator<Item = Self> {
-        (0..CASES).map(ChaCha8Rng::seed_from_u64).map(|mut rng| Self { replicas: rng.random_range(1..=24), grace: rng.random_range(3..=12), rng })
+        (0..CASES).map(ChaCha8Rng::seed_from_u64).map(|mut rng| Self {
+            replicas: rng.random_range(1..=24),
+            grace: rng.random_range(3..=12),
+            rng,
+        })
     }
 
     fn pick(&mut self, choices: Value) -> Value {
@@ -26,13 +30,24 @@ impl Case {
     }
 
     /// Runs `web` of this kind, with random timings, on `nodes` small nodes.
-    fn run(&mut self, kind: &str, [spec, pod, container]: [Value; 3], nodes: u32, lines: &[(u32, &str)], others: &[Value]) -> (Sandbox, Value) {
+    fn run(
+        &mut self,
+        kind: &str,
+        [spec, pod, container]: [Value; 3],
+        nodes: u32,
+        lines: &[(u32, &str)],
+        others: &[Value],
+    ) -> (Sandbox, Value) {
         let app = json!({"image": "*", "startup": {"min": 0, "max": self.rng.random_range(0..9)}, "shutdown": {"mean": self.rng.random_range(0..9)}, "onSigterm": self.pick(json!(["drain", "exit", "ignore"]))});
         let pool = json!({"name": "node", "count": nodes, "cpu": 1, "memory": "4Gi", "zones": ["a", "b", "c"]});
         let keys = json!({"seed": self.rng.random::<u32>(), "cluster": {"nodes": [pool], "rateLimits": self.rng.random::<bool>()}, "apps": [app], "steps": steps(lines)});
-        let spec = crate::support::merged(json!({"replicas": (kind != "DaemonSet").then_some(self.replicas), "minReadySeconds": self.pick(json!([0, 0, 3]))}), spec);
+        let spec = crate::support::merged(
+            json!({"replicas": (kind != "DaemonSet").then_some(self.replicas), "minReadySeconds": self.pick(json!([0, 0, 3]))}),
+            spec,
+        );
         let pod = crate::support::merged(json!({"terminationGracePeriodSeconds": self.grace}), pod);
-        let sandbox = Sandbox::with(&[&[scenario(keys), workload(kind, "web", [spec, pod, container])], others].concat());
+        let sandbox =
+            Sandbox::with(&[&[scenario(keys), workload(kind, "web", [spec, pod, container])], others].concat());
         let summary = sandbox.detail("");
         (sandbox, summary)
     }
@@ -40,7 +55,10 @@ impl Case {
 
 /// The most of these pods that exist at once, from `from` until they are gone.
 fn most_at_once(pods: &[&Row], from: &str) -> i32 {
-    let changes = pods.iter().filter(|pod| pod.number(from).is_finite()).flat_map(|pod| [(pod.number(from), 1), (pod.number("gone"), -1)]);
+    let changes = pods
+        .iter()
+        .filter(|pod| pod.number(from).is_finite())
+        .flat_map(|pod| [(pod.number(from), 1), (pod.number("gone"), -1)]);
     let in_order = changes.sorted_by(|a, b| a.partial_cmp(b).unwrap());
     in_order.fold((0, 0), |(count, most), (_, change)| (count + change, most.max(count + change))).1
 }
@@ -49,12 +67,18 @@ fn most_at_once(pods: &[&Row], from: &str) -> i32 {
 fn a_rolling_update_keeps_its_bounds_its_nodes_and_its_grace() {
     for mut case in Case::all() {
         let (surge, unavailable) = (case.rng.random_range(0..4), case.rng.random_range(0..4));
-        let (unavailable, nodes) = (unavailable.max(u32::from(surge == 0)), case.replicas / 10 + 1 + case.rng.random_range(0..2));
+        let (unavailable, nodes) =
+            (unavailable.max(u32::from(surge == 0)), case.replicas / 10 + 1 + case.rng.random_range(0..2));
         let strategy = json!({"strategy": {"rollingUpdate": {"maxSurge": surge, "maxUnavailable": unavailable}}});
         let second = (case.rng.random_range(6..30), "set image deployment/web app=web:v3");
-        let (sandbox, summary) = case.run("Deployment", [strategy, json!({}), json!({})], nodes, &[RELEASE, second], &[]);
+        let (sandbox, summary) =
+            case.run("Deployment", [strategy, json!({}), json!({})], nodes, &[RELEASE, second], &[]);
         assert_eq!(summary["outcome"], "complete", "{}", sandbox.read("in.yaml"));
-        assert!(number(&summary["min_available"]) >= f64::from(case.replicas.saturating_sub(unavailable)), "{}", sandbox.read("in.yaml"));
+        assert!(
+            number(&summary["min_available"]) >= f64::from(case.replicas.saturating_sub(unavailable)),
+            "{}",
+            sandbox.read("in.yaml")
+        );
         // The bound is on the ReplicaSets' sizes. One may create before the other has deleted.
         let mut size = i64::from(case.replicas);
         for event in sandbox.rows("out/events.csv").iter().filter(|event| event.text("reason") == "ScalingReplicaSet") {
@@ -62,7 +86,12 @@ fn a_rolling_update_keeps_its_bounds_its_nodes_and_its_grace() {
             size += to.parse::<i64>().unwrap() - from.parse::<i64>().unwrap();
             assert!(size <= i64::from(case.replicas + surge));
         }
-        assert!(sandbox.rows("out/nodes.csv").iter().all(|node| node.number("cpu_requests") <= node.number("cpu_allocatable")));
+        assert!(
+            sandbox
+                .rows("out/nodes.csv")
+                .iter()
+                .all(|node| node.number("cpu_requests") <= node.number("cpu_allocatable"))
+        );
         let killed = sandbox.rows("out/pods.csv").into_iter().filter(|pod| pod.text("exit_code") == "137");
         killed.for_each(|pod| assert!(pod.number("exited") - pod.number("deleted") >= f64::from(case.grace)));
     }
@@ -71,8 +100,15 @@ fn a_rolling_update_keeps_its_bounds_its_nodes_and_its_grace() {
 #[test]
 fn recreate_never_runs_two_versions() {
     for mut case in Case::all() {
-        let (sandbox, summary) = case.run("Deployment", [json!({"strategy": {"type": "Recreate"}}), json!({}), json!({})], 3, &[RELEASE], &[]);
-        let (old, new): (Vec<_>, Vec<_>) = sandbox.rows("out/pods.csv").into_iter().partition(|pod| pod.text("revision") == "1");
+        let (sandbox, summary) = case.run(
+            "Deployment",
+            [json!({"strategy": {"type": "Recreate"}}), json!({}), json!({})],
+            3,
+            &[RELEASE],
+            &[],
+        );
+        let (old, new): (Vec<_>, Vec<_>) =
+            sandbox.rows("out/pods.csv").into_iter().partition(|pod| pod.text("revision") == "1");
         assert!(old.iter().cartesian_product(&new).all(|(old, new)| old.number("gone") <= new.number("created")));
         assert_eq!((&summary["outcome"], new.len()), (&json!("complete"), case.replicas as usize));
     }
@@ -83,10 +119,20 @@ fn anti_affinity_and_host_ports_keep_pods_apart() {
     let term = json!({"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": "web"}}});
     let apart = json!({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}});
     for (mut case, by_port) in Case::all().zip([true, false].into_iter().cycle()) {
-        let [pod, container] = if by_port { [json!({}), json!({"ports": [{"containerPort": 80, "hostPort": 80}]})] } else { [apart.clone(), json!({})] };
-        let (sandbox, summary) = case.run("Deployment", [json!({}), pod, container], case.replicas + 1, &[RELEASE], &[]);
+        let [pod, container] = if by_port {
+            [json!({}), json!({"ports": [{"containerPort": 80, "hostPort": 80}]})]
+        } else {
+            [apart.clone(), json!({})]
+        };
+        let (sandbox, summary) =
+            case.run("Deployment", [json!({}), pod, container], case.replicas + 1, &[RELEASE], &[]);
         let pods = sandbox.rows("out/pods.csv");
-        assert!(pods.iter().into_group_map_by(|pod| pod.text("node")).values().all(|sharing| most_at_once(sharing, "scheduled") <= 1));
+        assert!(
+            pods.iter()
+                .into_group_map_by(|pod| pod.text("node"))
+                .values()
+                .all(|sharing| most_at_once(sharing, "scheduled") <= 1)
+        );
         assert_eq!(summary["outcome"], "complete");
     }
 }
@@ -97,7 +143,13 @@ fn a_hard_spread_holds_as_pods_are_added() {
         let skew = case.rng.random_range(1..3);
         let key = case.pick(json!(["topology.kubernetes.io/zone", "kubernetes.io/hostname"]));
         let spread = json!({"maxSkew": skew, "topologyKey": key, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": {"matchLabels": {"app": "web"}}});
-        let (_, summary) = case.run("Deployment", [json!({}), json!({"topologySpreadConstraints": [spread]}), json!({})], 3, &[(5, "scale deployment/web --replicas=29")], &[]);
+        let (_, summary) = case.run(
+            "Deployment",
+            [json!({}), json!({"topologySpreadConstraints": [spread]}), json!({})],
+            3,
+            &[(5, "scale deployment/web --replicas=29")],
+            &[],
+        );
         assert!(summary["outcome"] == "complete" && number(&summary["max_zone_skew"]) <= f64::from(skew), "{summary}");
     }
 }
@@ -105,9 +157,23 @@ fn a_hard_spread_holds_as_pods_are_added() {
 #[test]
 fn a_drain_keeps_the_budget_and_a_rollout_the_quota() {
     for mut case in Case::all() {
-        let budget = object("policy/v1", "PodDisruptionBudget", "web", json!({"maxUnavailable": 1, "selector": {"matchLabels": {"app": "web"}}}));
-        let (_, summary) = case.run("Deployment", [json!({}), json!({}), json!({})], 5, &[(5, "drain node-0"), (6, "drain node-1")], &[budget]);
-        assert!(number(&summary["min_ready"]) >= f64::from(case.replicas - 1) && summary["failed_steps"] == 0, "{summary}");
+        let budget = object(
+            "policy/v1",
+            "PodDisruptionBudget",
+            "web",
+            json!({"maxUnavailable": 1, "selector": {"matchLabels": {"app": "web"}}}),
+        );
+        let (_, summary) = case.run(
+            "Deployment",
+            [json!({}), json!({}), json!({})],
+            5,
+            &[(5, "drain node-0"), (6, "drain node-1")],
+            &[budget],
+        );
+        assert!(
+            number(&summary["min_ready"]) >= f64::from(case.replicas - 1) && summary["failed_steps"] == 0,
+            "{summary}"
+        );
 
         let quota = object("v1", "ResourceQuota", "pods", json!({"hard": {"pods": case.replicas + 1}}));
         let (_, summary) = case.run("Deployment", [json!({}), json!({}), json!({})], 5, &[RELEASE], &[quota]);
@@ -118,10 +184,24 @@ fn a_drain_keeps_the_budget_and_a_rollout_the_quota() {
 #[test]
 fn stateful_sets_and_daemon_sets_replace_one_pod_at_a_time() {
     for (mut case, kind) in Case::all().zip(["StatefulSet", "DaemonSet"].into_iter().cycle()) {
-        let (sandbox, summary) = case.run(kind, [json!({}), json!({}), json!({})], case.replicas, &[(5, &format!("rollout restart {kind}/web"))], &[]);
-        assert_eq!((&summary["outcome"], number(&summary["min_available"])), (&json!("complete"), f64::from(case.replicas - 1)));
+        let (sandbox, summary) = case.run(
+            kind,
+            [json!({}), json!({}), json!({})],
+            case.replicas,
+            &[(5, &format!("rollout restart {kind}/web"))],
+            &[],
+        );
+        assert_eq!(
+            (&summary["outcome"], number(&summary["min_available"])),
+            (&json!("complete"), f64::from(case.replicas - 1))
+        );
         let (pods, identity) = (sandbox.rows("out/pods.csv"), if kind == "DaemonSet" { "node" } else { "pod" });
-        assert!(pods.iter().into_group_map_by(|pod| pod.text(identity)).values().all(|twins| twins.len() == 2 && most_at_once(twins, "created") == 1));
+        assert!(
+            pods.iter()
+                .into_group_map_by(|pod| pod.text(identity))
+                .values()
+                .all(|twins| twins.len() == 2 && most_at_once(twins, "created") == 1)
+        );
     }
 }
 

@@ -10,7 +10,8 @@ const SERVICE_MS: f64 = 10.0;
 #[track_caller]
 fn follows(app: Value, rate: f64, longer_than: impl Fn(f64) -> f64) {
     let keys = json!({"duration": 400_000.0 / rate, "apps": [app], "traffic": [{"service": "web", "rate": rate}]});
-    let summary = Sandbox::with(&[scenario(keys), deployment("web", 1), service("web")]).summary("run in.yaml --runs 3 --no-findings");
+    let summary = Sandbox::with(&[scenario(keys), deployment("web", 1), service("web")])
+        .summary("run in.yaml --runs 3 --no-findings");
     for (figure, share) in [("p50_ms", 0.5), ("p99_ms", 0.01)] {
         let expected = (1..).map(|step| f64::from(step) * 0.02).find(|millis| longer_than(*millis) <= share).unwrap();
         assert_within(&summary[figure], expected * 0.96..=expected * 1.04);
@@ -19,7 +20,9 @@ fn follows(app: Value, rate: f64, longer_than: impl Fn(f64) -> f64) {
 
 #[test]
 fn one_thread_with_exponential_work_is_m_m_1() {
-    follows(json!({"image": "web", "request": {"cpu": {"mean": "10ms"}}}), 70.0, |millis| (-0.3 * millis / SERVICE_MS).exp());
+    follows(json!({"image": "web", "request": {"cpu": {"mean": "10ms"}}}), 70.0, |millis| {
+        (-0.3 * millis / SERVICE_MS).exp()
+    });
 }
 
 #[test]
@@ -42,7 +45,10 @@ fn fixed_work_is_the_m_g_1_queue_with_erlangs_waits() {
     let load = 0.7;
     let longer_than = |millis: f64| {
         let wait = millis / SERVICE_MS - 1.0;
-        let term = |k: i32| (load * (f64::from(k) - wait)).powi(k) / (1..=k).map(f64::from).product::<f64>() * (load * (wait - f64::from(k))).exp();
+        let term = |k: i32| {
+            (load * (f64::from(k) - wait)).powi(k) / (1..=k).map(f64::from).product::<f64>()
+                * (load * (wait - f64::from(k))).exp()
+        };
         1.0 - (1.0 - load) * (0..=wait.floor() as i32).map(term).sum::<f64>()
     };
     follows(json!({"image": "web", "request": {"cpu": "10ms"}}), 70.0, longer_than);
@@ -50,17 +56,35 @@ fn fixed_work_is_the_m_g_1_queue_with_erlangs_waits() {
 
 #[test]
 fn every_request_ends_exactly_once() {
-    let troubles = [json!({"onSigterm": "exit"}), json!({"workers": 2, "backlog": 20}), json!({"hangAfter": "20s"}), json!({"crashAfter": {"mean": "15s"}}), json!({"onSigterm": "ignore"})];
-    let routes = [json!({}), json!({"connections": 7}), json!({"connections": 2, "multiplexed": true, "connectionAge": "9s"}), json!({"via": "ingress-nginx"})];
+    let troubles = [
+        json!({"onSigterm": "exit"}),
+        json!({"workers": 2, "backlog": 20}),
+        json!({"hangAfter": "20s"}),
+        json!({"crashAfter": {"mean": "15s"}}),
+        json!({"onSigterm": "ignore"}),
+    ];
+    let routes = [
+        json!({}),
+        json!({"connections": 7}),
+        json!({"connections": 2, "multiplexed": true, "connectionAge": "9s"}),
+        json!({"via": "ingress-nginx"}),
+    ];
     for (trouble, route) in itertools::iproduct!(troubles, routes) {
         let rate = json!([{"at": 0, "rate": 60}, {"at": 80, "rate": 60}, {"at": 80, "rate": 0}]);
-        let app = crate::support::merged(json!({"image": "web", "startup": "2s", "request": {"cpu": "1ms", "wait": {"mean": "200ms"}}}), trouble);
+        let app = crate::support::merged(
+            json!({"image": "web", "startup": "2s", "request": {"cpu": "1ms", "wait": {"mean": "200ms"}}}),
+            trouble,
+        );
         let mut events = steps(&[(10, "rollout restart deployment/web")]);
         events.as_array_mut().unwrap().push(json!({"at": 40, "failNode": "node-1"}));
         let keys = json!({"duration": "100s", "apps": [app], "steps": events, "traffic": [crate::support::merged(json!({"service": "web", "rate": rate, "timeout": "3s"}), route)]});
         let sandbox = Sandbox::with(&[scenario(keys.clone()), deployment("web", 4), service("web")]);
         let (summary, seconds) = (sandbox.detail(""), sandbox.rows("out/traffic.csv"));
-        assert!(seconds.iter().all(|row| row.number("requests") == row.number("failed") + row.number("old_version") + row.number("new_version")), "{keys}");
+        assert!(
+            seconds.iter().all(|row| row.number("requests")
+                == row.number("failed") + row.number("old_version") + row.number("new_version")),
+            "{keys}"
+        );
         assert_eq!(seconds.iter().map(|row| row.number("failed")).sum::<f64>(), number(&summary["failed_requests"]));
         assert_within(&summary["requests"], 4_500.0..=5_100.0);
     }
@@ -72,7 +96,11 @@ fn a_rate_trace_is_read_however_it_was_saved() {
         "timestamp,requests\n2024-01-31 23:59:00,600\n2024-02-01 00:00:00,1230.5\n2024-02-01 00:01:00,60\n",
         "\u{feff}Load, by minute\r\n\r\nTimestamp;Requests\r\n31.01.2024 23:59;600\r\n;\r\n01.02.2024 00:00;1230,5\r\n01.02.2024 00:01;60\r\n",
     ];
-    let sandbox = Sandbox::with(&[scenario(json!({"duration": "3m", "traffic": [{"service": "web", "rate": {"file": "load.csv"}}]})), deployment("web", 1), service("web")]);
+    let sandbox = Sandbox::with(&[
+        scenario(json!({"duration": "3m", "traffic": [{"service": "web", "rate": {"file": "load.csv"}}]})),
+        deployment("web", 1),
+        service("web"),
+    ]);
     let [clean, untidy] = files.map(|text| {
         sandbox.write("load.csv", text);
         sandbox.summary("run in.yaml --runs 20")

@@ -22,20 +22,31 @@ fn only_a_change_of_the_template_replaces_pods() {
         ("set image deployment/web '*=web:v1'", 0),
         ("set resources deploy web --requests=cpu=0.1", 0),
         ("label deployment web team=shop", 0),
-        (r#"patch deployment web --type=json -p '[{"op":"replace","path":"/spec/strategy/rollingUpdate/maxSurge","value":1}]'"#, 0),
+        (
+            r#"patch deployment web --type=json -p '[{"op":"replace","path":"/spec/strategy/rollingUpdate/maxSurge","value":1}]'"#,
+            0,
+        ),
         ("scale --replicas 5 deployments.apps/web", 2),
         ("delete pods -l 'app in (web, api)' --wait=false", 3),
         ("label pods --all app-", 3),
     ];
     for (line, pods) in cases {
         let (sandbox, summary) = after(&[(5, line)], &[deployment("web", 3)]);
-        assert_eq!((created(&sandbox), &summary["outcome"], &summary["failed_steps"]), (pods, &json!("complete"), &json!(0)), "{line}");
+        assert_eq!(
+            (created(&sandbox), &summary["outcome"], &summary["failed_steps"]),
+            (pods, &json!("complete"), &json!(0)),
+            "{line}"
+        );
     }
 }
 
 #[test]
 fn a_step_that_fails_in_its_moment_is_a_warning() {
-    for lines in [&[(5, "rollout undo deployment/web")][..], &[(5, "delete deployment web"), (9, "scale deployment/web --replicas=2")], &[(5, "rollout resume deployment/web")]] {
+    for lines in [
+        &[(5, "rollout undo deployment/web")][..],
+        &[(5, "delete deployment web"), (9, "scale deployment/web --replicas=2")],
+        &[(5, "rollout resume deployment/web")],
+    ] {
         let (sandbox, summary) = after(lines, &[deployment("web", 3)]);
         assert_eq!(summary["failed_steps"], 1, "{lines:?}");
         assert!(sandbox.read("out/events.csv").contains("Warning,FailedStep"));
@@ -44,9 +55,14 @@ fn a_step_that_fails_in_its_moment_is_a_warning() {
 
 #[test]
 fn an_undo_needs_its_revision_in_the_history() {
-    let lines = [(5, "set image deployment/web app=web:v2"), (60, "rollout undo deployment/web"), (120, "set env deployment/web A=b")];
+    let lines = [
+        (5, "set image deployment/web app=web:v2"),
+        (60, "rollout undo deployment/web"),
+        (120, "set env deployment/web A=b"),
+    ];
     for (limit, failed, pods) in [(10, 0, 9), (0, 1, 6)] {
-        let (sandbox, summary) = after(&lines, &[merged(deployment("web", 3), json!({"spec": {"revisionHistoryLimit": limit}}))]);
+        let (sandbox, summary) =
+            after(&lines, &[merged(deployment("web", 3), json!({"spec": {"revisionHistoryLimit": limit}}))]);
         assert_eq!((number(&summary["failed_steps"]) as u32, created(&sandbox)), (failed, pods));
     }
 }
@@ -54,8 +70,15 @@ fn an_undo_needs_its_revision_in_the_history() {
 #[test]
 fn apply_sets_replicas_only_if_a_manifest_names_them() {
     let without = |replicas| merged(deployment("web", replicas), json!({"spec": {"replicas": null}}));
-    for (first, applied, desired) in [(deployment("web", 3), deployment("web", 3), 3.0), (deployment("web", 3), without(3), 1.0), (without(3), without(3), 7.0)] {
-        let sandbox = Sandbox::with(&[scenario(json!({"steps": steps(&[(5, "scale deployment/web --replicas=7"), (20, "apply -f next.yaml")])})), first]);
+    for (first, applied, desired) in [
+        (deployment("web", 3), deployment("web", 3), 3.0),
+        (deployment("web", 3), without(3), 1.0),
+        (without(3), without(3), 7.0),
+    ] {
+        let sandbox = Sandbox::with(&[
+            scenario(json!({"steps": steps(&[(5, "scale deployment/web --replicas=7"), (20, "apply -f next.yaml")])})),
+            first,
+        ]);
         sandbox.write_objects("next.yaml", &[applied]);
         sandbox.detail("");
         assert_eq!(sandbox.rows("out/timeline.csv").last().unwrap().number("desired"), desired);
@@ -65,19 +88,41 @@ fn apply_sets_replicas_only_if_a_manifest_names_them() {
 #[test]
 fn a_new_setting_leaves_the_old_pods_as_they_are() {
     let sandbox = Sandbox::with(&[deployment("web", 6), service("web")]);
-    let failed = |flags: &str| number(&sandbox.summary(&format!("run in.yaml --runs 20 --no-findings {flags}"))["failed_requests"]);
+    let failed = |flags: &str| {
+        number(&sandbox.summary(&format!("run in.yaml --runs 20 --no-findings {flags}"))["failed_requests"])
+    };
     assert!(failed("") > 0.0 && failed("--set new:preStop=3") > 0.0);
     assert_eq!(failed("--set preStop=3"), 0.0);
-    assert_eq!(failed("--set 'deployment/web:spec.template.spec.containers[app].lifecycle={preStop: {sleep: {seconds: 3}}}'"), 0.0);
+    assert_eq!(
+        failed("--set 'deployment/web:spec.template.spec.containers[app].lifecycle={preStop: {sleep: {seconds: 3}}}'"),
+        0.0
+    );
     assert!(failed("--set preStop=3 --set endpointsDelay=9s") > 0.0);
 }
 
 #[test]
 fn to_rolls_out_the_second_file_and_stdin_is_an_input() {
     let sandbox = Sandbox::with(&[deployment("web", 4), deployment("api", 2)]);
-    sandbox.write_objects("next.yaml", &[workload("Deployment", "web", [json!({"replicas": 4}), json!({}), json!({"image": "web:v2", "envFrom": [{"secretRef": {"name": "keys"}}]})]), deployment("api", 2)]);
+    sandbox.write_objects(
+        "next.yaml",
+        &[
+            workload(
+                "Deployment",
+                "web",
+                [
+                    json!({"replicas": 4}),
+                    json!({}),
+                    json!({"image": "web:v2", "envFrom": [{"secretRef": {"name": "keys"}}]}),
+                ],
+            ),
+            deployment("api", 2),
+        ],
+    );
     let summary: Value = sandbox.ok("run - --to next.yaml --json --no-files < in.yaml").parse().unwrap();
-    assert_eq!((&summary["outcome"], &summary["workloads"]["deployment/api"]["max_pods"]), (&json!("complete"), &json!(2)));
+    assert_eq!(
+        (&summary["outcome"], &summary["workloads"]["deployment/api"]["max_pods"]),
+        (&json!("complete"), &json!(2))
+    );
     assert!(number(&summary["workloads"]["deployment/web"]["max_pods"]) > 4.0);
 }
 
@@ -85,19 +130,32 @@ fn to_rolls_out_the_second_file_and_stdin_is_an_input() {
 fn init_writes_a_scenario_with_the_same_result() {
     let term = json!({"topologyKey": "rack", "labelSelector": {"matchLabels": {"app": "api"}}});
     let pod = json!({"nodeSelector": {"disk": "ssd"}, "affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}});
-    let picky = workload("Deployment", "api", [json!({"replicas": 3}), pod, json!({"resources": {"limits": {"example.com/gpu": 1, "memory": "40Gi"}}})]);
+    let picky = workload(
+        "Deployment",
+        "api",
+        [json!({"replicas": 3}), pod, json!({"resources": {"limits": {"example.com/gpu": 1, "memory": "40Gi"}}})],
+    );
     let sandbox = Sandbox::with(&[deployment("web", 4), service("web"), picky]);
     sandbox.write("deep/.keep", "");
     sandbox.ok("init in.yaml --out deep/scenario.yaml");
-    let [bare, written] = ["in.yaml", "deep/scenario.yaml"].map(|file| sandbox.summary(&format!("run {file} --runs 10 --no-findings")));
-    assert_eq!((&bare["outcome"], &bare["spread"], &bare["workloads"]), (&json!("complete"), &written["spread"], &written["workloads"]));
+    let [bare, written] =
+        ["in.yaml", "deep/scenario.yaml"].map(|file| sandbox.summary(&format!("run {file} --runs 10 --no-findings")));
+    assert_eq!(
+        (&bare["outcome"], &bare["spread"], &bare["workloads"]),
+        (&json!("complete"), &written["spread"], &written["workloads"])
+    );
     assert_eq!(written["assumed"], json!([]));
     sandbox.refuses("init in.yaml --out deep/scenario.yaml", &["exists"]);
 }
 
 #[test]
 fn limit_ranges_fill_in_and_refuse() {
-    let range = object("v1", "LimitRange", "usual", json!({"limits": [{"type": "Container", "default": {"cpu": "300m"}, "max": {"cpu": 1}}]}));
+    let range = object(
+        "v1",
+        "LimitRange",
+        "usual",
+        json!({"limits": [{"type": "Container", "default": {"cpu": "300m"}, "max": {"cpu": 1}}]}),
+    );
     let bare = workload("Deployment", "web", [json!({"replicas": 2}), json!({}), json!({"resources": null})]);
     let (sandbox, summary) = after(&[(5, "set resources deployment/web --limits=cpu=2")], &[range, bare]);
     assert_eq!((&summary["peak_cpu_requests"], &summary["outcome"]), (&json!(0.6), &json!("deadline_exceeded")));
@@ -107,8 +165,14 @@ fn limit_ranges_fill_in_and_refuse() {
 #[test]
 fn a_cron_job_follows_its_schedule_and_does_not_keep_a_stalled_run_going() {
     let pod = json!({"restartPolicy": "Never", "containers": [{"name": "job", "image": "report"}]});
-    let cron = object("batch/v1", "CronJob", "report", json!({"schedule": "*/5 * * * *", "jobTemplate": {"spec": {"template": {"spec": pod}}}}));
-    let too_large = workload("StatefulSet", "db", [json!({}), json!({}), json!({"resources": {"requests": {"cpu": 64}}})]);
+    let cron = object(
+        "batch/v1",
+        "CronJob",
+        "report",
+        json!({"schedule": "*/5 * * * *", "jobTemplate": {"spec": {"template": {"spec": pod}}}}),
+    );
+    let too_large =
+        workload("StatefulSet", "db", [json!({}), json!({}), json!({"resources": {"requests": {"cpu": 64}}})]);
     let (_, summary) = after(&[], &[cron, too_large]);
     assert_eq!((&summary["end_seconds"], &summary["pods_finished"]), (&json!(1_800), &json!(5)));
 }
@@ -125,10 +189,23 @@ fn arrivals_queue_for_room() {
 #[test]
 fn an_ingress_routes_by_host_and_path() {
     let path = |path: &str, name: &str| json!({"path": path, "pathType": "Prefix", "backend": {"service": {"name": name, "port": {"number": 80}}}});
-    let ingress = object("networking.k8s.io/v1", "Ingress", "shop", json!({"rules": [{"host": "shop.example", "http": {"paths": [path("/", "web"), path("/api", "api")]}}]}));
+    let ingress = object(
+        "networking.k8s.io/v1",
+        "Ingress",
+        "shop",
+        json!({"rules": [{"host": "shop.example", "http": {"paths": [path("/", "web"), path("/api", "api")]}}]}),
+    );
     for (asked, reached) in [("/api/cart", "api"), ("/apiary", "web")] {
         let keys = json!({"duration": 10, "traffic": [{"ingress": "shop", "host": "shop.example", "path": asked, "rate": 10}]});
-        let summary = Sandbox::with(&[scenario(keys), ingress.clone(), deployment("web", 1), service("web"), deployment("api", 1), service("api")]).detail("");
+        let summary = Sandbox::with(&[
+            scenario(keys),
+            ingress.clone(),
+            deployment("web", 1),
+            service("web"),
+            deployment("api", 1),
+            service("api"),
+        ])
+        .detail("");
         assert_eq!(summary["services"].as_object().unwrap().keys().collect::<Vec<_>>(), [reached]);
     }
 }
@@ -136,10 +213,15 @@ fn an_ingress_routes_by_host_and_path() {
 #[test]
 fn a_readiness_gate_makes_a_rollout_wait_for_the_balancer() {
     let keys = json!({"traffic": [{"service": "web", "via": "aws-alb", "addDelay": "20s", "removeDelay": "1s", "rate": 20}], "steps": steps(&[(5, "rollout restart deployment/web")])});
-    let [ungated, gated] = [json!({}), json!({"readinessGates": [{"conditionType": "target-health.elbv2.k8s.aws/web"}]})].map(|pod| {
-        let web = workload("Deployment", "web", [json!({"replicas": 2}), pod, json!({"lifecycle": {"preStop": {"sleep": {"seconds": 3}}}})]);
-        Sandbox::with(&[scenario(keys.clone()), web, service("web")]).detail("")
-    });
+    let [ungated, gated] =
+        [json!({}), json!({"readinessGates": [{"conditionType": "target-health.elbv2.k8s.aws/web"}]})].map(|pod| {
+            let web = workload(
+                "Deployment",
+                "web",
+                [json!({"replicas": 2}), pod, json!({"lifecycle": {"preStop": {"sleep": {"seconds": 3}}}})],
+            );
+            Sandbox::with(&[scenario(keys.clone()), web, service("web")]).detail("")
+        });
     assert!(number(&ungated["failed_refused"]) > 100.0);
     assert_eq!(gated["failed_requests"], 0);
 }

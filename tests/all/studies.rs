@@ -5,7 +5,13 @@ use serde_json::{Value, json};
 use crate::support::{Sandbox, deployment, number, scenario, service, steps};
 
 fn examples() -> Sandbox {
-    Sandbox::copying(&["scenarios/web.yaml", "scenarios/strategies.yaml", "scenarios/capacity.yaml", "scenarios/rolling.yaml", "scenarios/recreate.yaml"])
+    Sandbox::copying(&[
+        "scenarios/web.yaml",
+        "scenarios/strategies.yaml",
+        "scenarios/capacity.yaml",
+        "scenarios/rolling.yaml",
+        "scenarios/recreate.yaml",
+    ])
 }
 
 #[test]
@@ -13,7 +19,10 @@ fn a_bare_manifest_compares_four_strategies_to_one_end() {
     let sandbox = examples();
     sandbox.ok("compare web.yaml --runs 10 --no-charts --out out");
     let rows = sandbox.rows("out/compare.csv");
-    assert_eq!(rows.iter().map(|row| (row.text("variant"), row.text("outcome"))).collect::<Vec<_>>(), ["rolling", "recreate", "canary", "blue-green"].map(|name| (name, "complete")));
+    assert_eq!(
+        rows.iter().map(|row| (row.text("variant"), row.text("outcome"))).collect::<Vec<_>>(),
+        ["rolling", "recreate", "canary", "blue-green"].map(|name| (name, "complete"))
+    );
     assert!(rows.iter().all(|row| row.number("requests") == rows[0].number("requests")));
     assert!(rows[1].number("downtime_seconds") > 5.0 && rows[3].number("max_pods") == 12.0);
 }
@@ -22,10 +31,19 @@ fn a_bare_manifest_compares_four_strategies_to_one_end() {
 fn variants_and_scenario_files_are_compared_too() {
     let variants = json!({"careful": {"maxSurge": 1, "maxUnavailable": 0}, "same": {"maxSurge": 1, "maxUnavailable": "0%"}, "fast": {"maxSurge": "100%"}});
     let sandbox = examples();
-    sandbox.write_objects("in.yaml", &[scenario(json!({"variants": variants, "steps": steps(&[(5, "rollout restart deployment/web")])})), deployment("web", 6)]);
+    sandbox.write_objects(
+        "in.yaml",
+        &[
+            scenario(json!({"variants": variants, "steps": steps(&[(5, "rollout restart deployment/web")])})),
+            deployment("web", 6),
+        ],
+    );
     assert!(sandbox.ok("compare in.yaml --no-files").contains("the best: fast"));
     let points = sandbox.summary("compare rolling.yaml recreate.yaml --runs 5")["points"].clone();
-    assert_eq!((&points[0]["variant"], &points[1]["variant"], &points[1]["min_available"]), (&json!("rolling"), &json!("recreate"), &json!(0)));
+    assert_eq!(
+        (&points[0]["variant"], &points[1]["variant"], &points[1]["min_available"]),
+        (&json!("rolling"), &json!("recreate"), &json!(0))
+    );
 }
 
 #[test]
@@ -34,8 +52,14 @@ fn a_sweep_names_its_boundary_and_its_invalid_points() {
     assert!(sandbox.ok("sweep capacity.yaml --vary nodes=4..7 --runs 5 --no-files").contains("needs at least 6 nodes"));
     sandbox.ok("sweep web.yaml --vary cpuLimit=250m,1 --vary replicas=2..3 --runs 3 --out out");
     let rows = sandbox.rows("out/sweep.csv");
-    assert_eq!(rows.iter().map(|row| row.text("outcome")).collect::<Vec<_>>(), ["invalid", "invalid", "complete", "complete"]);
-    assert!(rows[0].text("reason").contains("less than or equal to cpu limit") && sandbox.read("out/sweep.csv").starts_with("cpuLimit,replicas,outcome,"));
+    assert_eq!(
+        rows.iter().map(|row| row.text("outcome")).collect::<Vec<_>>(),
+        ["invalid", "invalid", "complete", "complete"]
+    );
+    assert!(
+        rows[0].text("reason").contains("less than or equal to cpu limit")
+            && sandbox.read("out/sweep.csv").starts_with("cpuLimit,replicas,outcome,")
+    );
     sandbox.refuses("sweep web.yaml --vary replicas=1..1000 --vary grace=1..1000", &["1,000,000 points"]);
 }
 
@@ -45,7 +69,9 @@ fn any_run_is_replayed_from_its_row() {
     sandbox.ok("sweep web.yaml --vary maxSurge=1,50% --set rate=30/s --runs 4 --no-charts --out out");
     for row in sandbox.rows("out/runs.csv") {
         let replayed = sandbox.summary(&format!("{} --no-findings", row.text("replay").trim_start_matches("rollsim ")));
-        ["requests", "failed_requests", "rollout_seconds"].iter().for_each(|figure| assert_eq!(number(&replayed[figure]), row.number(figure), "{figure}"));
+        ["requests", "failed_requests", "rollout_seconds"]
+            .iter()
+            .for_each(|figure| assert_eq!(number(&replayed[figure]), row.number(figure), "{figure}"));
     }
 }
 
@@ -77,10 +103,14 @@ fn tune_writes_manifests_that_meet_the_goal_or_says_that_none_does() {
 fn a_baseline_fails_only_a_regression_beyond_chance() {
     let sandbox = examples();
     sandbox.ok("run web.yaml --no-charts --no-findings --out base");
-    let against = |flags: &str| sandbox.run(&format!("run web.yaml --no-files --no-findings --json --baseline base/summary.json {flags}"));
+    let against = |flags: &str| {
+        sandbox.run(&format!("run web.yaml --no-files --no-findings --json --baseline base/summary.json {flags}"))
+    };
     assert_eq!([against("").status, against("--seed 1000").status, against("--seed 2000 --runs 30").status], [0, 0, 0]);
     let worse = against("--set endpointsDelay=5s");
-    assert!(worse.status == 1 && worse.out.parse::<Value>().unwrap()["changes"].to_string().contains("failed_requests"));
+    assert!(
+        worse.status == 1 && worse.out.parse::<Value>().unwrap()["changes"].to_string().contains("failed_requests")
+    );
 }
 
 #[test]
@@ -96,7 +126,11 @@ fn expectations_take_statistics_shares_scopes_and_events() {
         ("faild_requests == 0", 2),
     ];
     for (line, status) in cases {
-        assert_eq!(sandbox.run(&format!("run web.yaml --runs 10 --no-files --no-findings --expect '{line}'")).status, status, "{line}");
+        assert_eq!(
+            sandbox.run(&format!("run web.yaml --runs 10 --no-files --no-findings --expect '{line}'")).status,
+            status,
+            "{line}"
+        );
     }
 }
 
@@ -104,9 +138,16 @@ fn expectations_take_statistics_shares_scopes_and_events() {
 #[test]
 fn an_interrupted_study_writes_what_it_has() {
     let sandbox = examples();
-    let mut child = sandbox.command("sweep web.yaml --runs 2000000 --no-charts --out out").stdout(std::process::Stdio::null()).stderr(std::process::Stdio::null()).spawn().unwrap();
+    let mut child = sandbox
+        .command("sweep web.yaml --runs 2000000 --no-charts --out out")
+        .stdout(std::process::Stdio::null())
+        .stderr(std::process::Stdio::null())
+        .spawn()
+        .unwrap();
     std::thread::sleep(std::time::Duration::from_secs(3));
-    assert!(std::process::Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success());
+    assert!(
+        std::process::Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success()
+    );
     assert_eq!(child.wait().unwrap().code(), Some(130));
     assert!(sandbox.read("out/summary.json").contains("\"partial\": true") && !sandbox.rows("out/runs.csv").is_empty());
 }

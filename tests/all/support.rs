@@ -60,7 +60,9 @@ impl Sandbox {
     /// With a copy of these files of the repository, under their own names.
     pub fn copying(paths: &[&str]) -> Self {
         let sandbox = Self::new();
-        paths.iter().for_each(|path| sandbox.write(path.rsplit('/').next().unwrap(), fs::read(repository(path)).unwrap()));
+        paths
+            .iter()
+            .for_each(|path| sandbox.write(path.rsplit('/').next().unwrap(), fs::read(repository(path)).unwrap()));
         sandbox
     }
 
@@ -87,12 +89,18 @@ impl Sandbox {
 
     /// Every file of a folder, by name.
     pub fn contents(&self, folder: &str) -> BTreeMap<String, Vec<u8>> {
-        entries(&self.path(folder)).iter().map(|path| (path.file_name().unwrap().to_string_lossy().into(), fs::read(path).unwrap())).collect()
+        entries(&self.path(folder))
+            .iter()
+            .map(|path| (path.file_name().unwrap().to_string_lossy().into(), fs::read(path).unwrap()))
+            .collect()
     }
 
     /// The line is split as a shell would. `< FILE` at its end is standard input.
     pub fn command(&self, line: &str) -> Command {
-        let (line, stdin) = line.rsplit_once(" < ").filter(|(_, file)| self.path(file).is_file()).map_or((line, None), |(line, file)| (line, Some(file)));
+        let (line, stdin) = line
+            .rsplit_once(" < ")
+            .filter(|(_, file)| self.path(file).is_file())
+            .map_or((line, None), |(line, file)| (line, Some(file)));
         let mut command = Command::new(env!("CARGO_BIN_EXE_rollsim"));
         command.args(shlex::split(line).unwrap()).current_dir(self.0.path());
         command.stdin(stdin.map_or(Stdio::null(), |file| fs::File::open(self.path(file)).unwrap().into()));
@@ -120,14 +128,20 @@ impl Sandbox {
     /// One run of `in.yaml`, with its tables in `out`.
     #[track_caller]
     pub fn detail(&self, flags: &str) -> Value {
-        serde_json::from_str(&self.ok(&format!("run in.yaml --runs 1 --no-charts --no-findings --json --out out {flags}"))).unwrap()
+        serde_json::from_str(
+            &self.ok(&format!("run in.yaml --runs 1 --no-charts --no-findings --json --out out {flags}")),
+        )
+        .unwrap()
     }
 
     /// Checks that it is refused with a message that has all these parts.
     #[track_caller]
     pub fn refuses(&self, line: &str, parts: &[&str]) {
         let ran = self.run(line);
-        assert!(ran.status == 2 && ran.out.is_empty() && parts.iter().all(|part| ran.err.contains(part)), "rollsim {line}\n{ran:?}\nshould say {parts:?}");
+        assert!(
+            ran.status == 2 && ran.out.is_empty() && parts.iter().all(|part| ran.err.contains(part)),
+            "rollsim {line}\n{ran:?}\nshould say {parts:?}"
+        );
     }
 }
 
@@ -143,7 +157,10 @@ pub fn object(version: &str, kind: &str, name: &str, spec: Value) -> Value {
 /// Three nodes, and programs that start in 2s.
 pub fn scenario(keys: Value) -> Value {
     let nodes = json!([{"name": "node", "count": 3, "cpu": 4, "memory": "16Gi", "zones": ["a", "b", "c"]}]);
-    merged(json!({"apiVersion": "rollsim/v1", "kind": "Scenario", "cluster": {"nodes": nodes}, "apps": [{"image": "*", "startup": "2s"}]}), keys)
+    merged(
+        json!({"apiVersion": "rollsim/v1", "kind": "Scenario", "cluster": {"nodes": nodes}, "apps": [{"image": "*", "startup": "2s"}]}),
+        keys,
+    )
 }
 
 /// Each line with its second.

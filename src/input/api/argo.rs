@@ -41,17 +41,22 @@ fn only_keys(value: &Value, known: &str) -> Checked {
         if !known.split(' ').any(|known| known == key) {
             return Err(Fault::new(key, format!("unknown field{}", suggestion(key, known.split(' ')))));
         }
-        let is_number = key.ends_with("Seconds") || key.ends_with("Count") || matches!(key, "setWeight" | "weight" | "replicas");
+        let is_number =
+            key.ends_with("Seconds") || key.ends_with("Count") || matches!(key, "setWeight" | "weight" | "replicas");
         valid(value, key, !is_number || entry.is_u64(), "must be a whole number, 0 or more")
     })
 }
 
 pub fn validate(spec: &Value) -> Checked {
     not_negative(spec, &["progressDeadlineSeconds"])?;
-    spec.check("workloadRef", |reference| required(reference, "name").and_then(|()| one_of(reference, "kind", &["Deployment"])))?;
+    spec.check("workloadRef", |reference| {
+        required(reference, "name").and_then(|()| one_of(reference, "kind", &["Deployment"]))
+    })?;
     spec.check("strategy", |strategy| only_keys(strategy, "canary blueGreen"))?;
     require(spec["strategy"].entries().count() == 1, "strategy", "must have either canary or blueGreen")?;
-    spec.check("strategy.blueGreen", |strategy| only_keys(strategy, BLUE_GREEN).and_then(|()| required(strategy, "activeService")))?;
+    spec.check("strategy.blueGreen", |strategy| {
+        only_keys(strategy, BLUE_GREEN).and_then(|()| required(strategy, "activeService"))
+    })?;
     spec.check("strategy.canary", |strategy| {
         only_keys(strategy, CANARY)?;
         super::objects::bounds(strategy)?;
@@ -60,7 +65,9 @@ pub fn validate(spec: &Value) -> Checked {
             valid(step, "setWeight", step["setWeight"].whole() <= 100, "must be from 0 to 100")?;
             step.check("setCanaryScale", |scale| only_keys(scale, "weight replicas matchTrafficWeight"))?;
             step.check("pause", |pause| only_keys(pause, "duration"))?;
-            step.check("pause.duration", |duration| require(duration_of(duration).is_some(), "", "must be a duration such as 30s or 5m"))
+            step.check("pause.duration", |duration| {
+                require(duration_of(duration).is_some(), "", "must be a duration such as 30s or 5m")
+            })
         })
     })
 }

@@ -78,11 +78,17 @@ fn job(spec: &mut Value) {
     }
     spec.default_to("parallelism", 1);
     spec.default_to("backoffLimit", if spec["backoffLimitPerIndex"].is_set() { i32::MAX } else { 6 });
-    default_word(spec, "podReplacementPolicy", if spec["podFailurePolicy"].is_set() { "Failed" } else { "TerminatingOrFailed" });
+    default_word(
+        spec,
+        "podReplacementPolicy",
+        if spec["podFailurePolicy"].is_set() { "Failed" } else { "TerminatingOrFailed" },
+    );
 }
 
 fn pod_spec(spec: &mut Value) {
-    for (key, word) in [("dnsPolicy", "ClusterFirst"), ("restartPolicy", "Always"), ("schedulerName", "default-scheduler")] {
+    for (key, word) in
+        [("dnsPolicy", "ClusterFirst"), ("restartPolicy", "Always"), ("schedulerName", "default-scheduler")]
+    {
         default_word(spec, key, word);
     }
     spec.default_to("securityContext", json!({}));
@@ -110,8 +116,13 @@ fn container(container: &mut Value) {
         default_word(field, "apiVersion", "v1");
     }
     for list in ["resources.requests", "resources.limits"] {
-        for amount in container.existing(list).and_then(Value::as_object_mut).into_iter().flat_map(|list| list.values_mut()) {
-            amount.quantity().into_iter().for_each(|quantity| *amount = quantity.canonical(amount.text().ends_with('i')).into());
+        for amount in
+            container.existing(list).and_then(Value::as_object_mut).into_iter().flat_map(|list| list.values_mut())
+        {
+            amount
+                .quantity()
+                .into_iter()
+                .for_each(|quantity| *amount = quantity.canonical(amount.text().ends_with('i')).into());
         }
     }
     for kind in crate::model::ProbeKind::ALL {
@@ -120,7 +131,9 @@ fn container(container: &mut Value) {
 }
 
 fn probe(probe: &mut Value) {
-    for (key, default) in [("timeoutSeconds", 1), ("periodSeconds", 10), ("successThreshold", 1), ("failureThreshold", 3)] {
+    for (key, default) in
+        [("timeoutSeconds", 1), ("periodSeconds", 10), ("successThreshold", 1), ("failureThreshold", 3)]
+    {
         if probe[key].whole() == 0 {
             *probe.child(key) = default.into();
         }

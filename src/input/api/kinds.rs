@@ -1,6 +1,8 @@
 //! The kinds that are simulated, or that bear on those that are.
 
-use k8s_openapi::api::{apps::v1 as apps, autoscaling, batch::v1 as batch, core::v1 as core, networking, policy, scheduling};
+use k8s_openapi::api::{
+    apps::v1 as apps, autoscaling, batch::v1 as batch, core::v1 as core, networking, policy, scheduling,
+};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -26,14 +28,24 @@ pub fn typed<T: DeserializeOwned>(object: &Value) -> Checked<Vec<Unknown>> {
 
 fn either_hpa(object: &Value) -> Checked<Vec<Unknown>> {
     let first = object["apiVersion"] == "autoscaling/v1";
-    if first { typed::<autoscaling::v1::HorizontalPodAutoscaler>(object) } else { typed::<autoscaling::v2::HorizontalPodAutoscaler>(object) }
+    if first {
+        typed::<autoscaling::v1::HorizontalPodAutoscaler>(object)
+    } else {
+        typed::<autoscaling::v2::HorizontalPodAutoscaler>(object)
+    }
 }
 
 fn unchecked(_: &Value) -> Checked<Vec<Unknown>> {
     Ok(Vec::new())
 }
 
-const fn known(name: &'static str, short: &'static str, versions: &'static [&'static str], retired: &'static [&'static str], decode: Decode) -> Known {
+const fn known(
+    name: &'static str,
+    short: &'static str,
+    versions: &'static [&'static str],
+    retired: &'static [&'static str],
+    decode: Decode,
+) -> Known {
     Known { name, short, versions, retired, decode }
 }
 
@@ -87,7 +99,10 @@ pub fn kind_named(word: &str) -> Result<&'static str, String> {
         matches!(ending, Some("" | "s" | "es")) || !word.is_empty() && word == known.short
     };
     let meant = || crate::model::suggestion(&word, ALL.iter().map(|known| known.name.to_lowercase()));
-    ALL.iter().find(is_meant).map(|known| known.name).ok_or_else(|| format!("{word:?} is not a kind that is simulated{}", meant()))
+    ALL.iter()
+        .find(is_meant)
+        .map(|known| known.name)
+        .ok_or_else(|| format!("{word:?} is not a kind that is simulated{}", meant()))
 }
 
 pub fn is_namespaced(kind: &str) -> bool {

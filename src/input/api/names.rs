@@ -11,7 +11,10 @@ use crate::{
 };
 
 fn is_bounded(text: &str, longest: usize, is_letter: impl Fn(char) -> bool, joints: &str) -> bool {
-    text.len() <= longest && text.starts_with(&is_letter) && text.ends_with(&is_letter) && text.chars().all(|c| is_letter(c) || joints.contains(c))
+    text.len() <= longest
+        && text.starts_with(&is_letter)
+        && text.ends_with(&is_letter)
+        && text.chars().all(|c| is_letter(c) || joints.contains(c))
 }
 
 fn is_lower(c: char) -> bool {
@@ -56,7 +59,11 @@ pub fn labels(labels: &Value) -> Checked {
         if !is_subdomain(domain) || !is_label_word(name) {
             return Err(Fault::new("", format!("invalid key {key:?}: after an optional domain and '/', it {RULE}")));
         }
-        if value == "" || is_label_word(value.text()) { Ok(()) } else { Err(Fault::new("", format!("invalid value {value}: {RULE}"))) }
+        if value == "" || is_label_word(value.text()) {
+            Ok(())
+        } else {
+            Err(Fault::new("", format!("invalid value {value}: {RULE}")))
+        }
     })
 }
 
@@ -66,11 +73,15 @@ pub fn one_of(parent: &Value, key: &str, choices: &[&str]) -> Checked {
     if word.is_empty() || choices.contains(&word) {
         return Ok(());
     }
-    Err(Fault::new(key, format!("unsupported value {word:?}: it takes {}{}", choices.join(", "), suggestion(word, choices))))
+    Err(Fault::new(
+        key,
+        format!("unsupported value {word:?}: it takes {}{}", choices.join(", "), suggestion(word, choices)),
+    ))
 }
 
 pub fn not_negative(parent: &Value, keys: &[&str]) -> Checked {
-    keys.iter().try_for_each(|key| valid(parent, key, parent.at(key).whole() >= 0, "must be greater than or equal to 0"))
+    keys.iter()
+        .try_for_each(|key| valid(parent, key, parent.at(key).whole() >= 0, "must be greater than or equal to 0"))
 }
 
 pub fn positive(parent: &Value, key: &str) -> Checked {
@@ -84,15 +95,35 @@ pub fn port_number(parent: &Value, key: &str) -> Checked {
 /// A port's number or its name.
 pub fn port(parent: &Value, key: &str) -> Checked {
     let Some(name) = parent.at(key).as_str() else { return port_number(parent, key) };
-    valid(parent, key, name.contains(|c: char| c.is_ascii_lowercase()), "must contain at least one letter (a-z); a number takes no quotes")?;
-    valid(parent, key, is_bounded(name, 15, is_lower, "-") && !name.contains("--"), "must be at most 15 lower case letters, digits or single '-'")
+    valid(
+        parent,
+        key,
+        name.contains(|c: char| c.is_ascii_lowercase()),
+        "must contain at least one letter (a-z); a number takes no quotes",
+    )?;
+    valid(
+        parent,
+        key,
+        is_bounded(name, 15, is_lower, "-") && !name.contains("--"),
+        "must be at most 15 lower case letters, digits or single '-'",
+    )
 }
 
 pub fn portion(parent: &Value, key: &str, may_pass_all: bool) -> Checked {
     let value = parent.at(key);
     not_negative(parent, &[key])?;
-    valid(parent, key, value.is_null() || value.portion().is_some(), "must be a whole number without quotes, or a whole percentage such as 25%")?;
-    valid(parent, key, may_pass_all || !matches!(value.portion(), Some(Portion::Percent(101..))), "must not be greater than 100%")
+    valid(
+        parent,
+        key,
+        value.is_null() || value.portion().is_some(),
+        "must be a whole number without quotes, or a whole percentage such as 25%",
+    )?;
+    valid(
+        parent,
+        key,
+        may_pass_all || !matches!(value.portion(), Some(Portion::Percent(101..))),
+        "must not be greater than 100%",
+    )
 }
 
 pub fn requirement(term: &Value, operators: &[&str]) -> Checked {
@@ -115,5 +146,7 @@ pub fn selector(selector: &Value) -> Checked {
 pub fn distinct_names(parent: &Value, lists: &[&str]) -> Checked {
     let mut seen = rustc_hash::FxHashSet::default();
     let mut is_new = |item: &Value| item["name"].is_null() || seen.insert(item["name"].word());
-    lists.iter().try_for_each(|list| parent.check_each(list, |item| valid(item, "name", is_new(item), "is a duplicate")))
+    lists
+        .iter()
+        .try_for_each(|list| parent.check_each(list, |item| valid(item, "name", is_new(item), "is a duplicate")))
 }

@@ -37,7 +37,9 @@ pub fn validate(object: &Value) -> Checked {
         "Service" => service(spec),
         "PodDisruptionBudget" => budget(spec),
         "HorizontalPodAutoscaler" => autoscaler(spec),
-        "PersistentVolumeClaim" => require(!spec["accessModes"].items().is_empty(), "accessModes", "at least 1 access mode is required"),
+        "PersistentVolumeClaim" => {
+            require(!spec["accessModes"].items().is_empty(), "accessModes", "at least 1 access mode is required")
+        }
         _ => Ok(()),
     };
     checked.map_err(|fault| fault.within("spec"))
@@ -51,7 +53,9 @@ pub fn check_update(before: &Value, after: &Value) -> Checked {
         "Job" => &["spec.template"],
         _ => &[],
     };
-    fixed.iter().try_for_each(|path| require(before.at(path) == after.at(path), path, "cannot be changed once the object exists"))
+    fixed.iter().try_for_each(|path| {
+        require(before.at(path) == after.at(path), path, "cannot be changed once the object exists")
+    })
 }
 
 fn metadata(metadata: &Value, kind: &str) -> Checked {
@@ -60,8 +64,18 @@ fn metadata(metadata: &Value, kind: &str) -> Checked {
         "Service" | "Namespace" | "StatefulSet" => names::dns_label(metadata, "name")?,
         _ => names::subdomain(metadata, "name")?,
     }
-    valid(metadata, "name", kind != "CronJob" || metadata["name"].text().len() <= 52, "must be no more than 52 characters")?;
-    valid(metadata, "name", kind != "Service" || !metadata["name"].text().starts_with(|c: char| c.is_ascii_digit()), "must start with a letter")?;
+    valid(
+        metadata,
+        "name",
+        kind != "CronJob" || metadata["name"].text().len() <= 52,
+        "must be no more than 52 characters",
+    )?;
+    valid(
+        metadata,
+        "name",
+        kind != "Service" || !metadata["name"].text().starts_with(|c: char| c.is_ascii_digit()),
+        "must start with a letter",
+    )?;
     if !metadata["namespace"].text().is_empty() {
         names::dns_label(metadata, "namespace")?;
     }
@@ -73,13 +87,24 @@ fn controller(spec: &Value, kind: &str) -> Checked {
     required(spec, "selector")?;
     spec.check("selector", names::selector)?;
     spec.check("template.metadata.labels", names::labels)?;
-    let selector = if kind == "ReplicationController" { Selector::exactly(&spec["selector"].labels()) } else { spec["selector"].selector() };
+    let selector = if kind == "ReplicationController" {
+        Selector::exactly(&spec["selector"].labels())
+    } else {
+        spec["selector"].selector()
+    };
     require(!selector.0.is_empty(), "selector", "may not be empty")?;
     if !selector.matches(&spec.at("template.metadata.labels").labels()) {
-        return Err(Fault::new("template.metadata.labels", format!("the selector ({selector}) does not match these labels")));
+        return Err(Fault::new(
+            "template.metadata.labels",
+            format!("the selector ({selector}) does not match these labels"),
+        ));
     }
     one_of(spec, "template.spec.restartPolicy", &["Always"])?;
-    require(spec.at("template.spec.activeDeadlineSeconds").is_null(), "template.spec.activeDeadlineSeconds", "is not supported in this kind of workload")
+    require(
+        spec.at("template.spec.activeDeadlineSeconds").is_null(),
+        "template.spec.activeDeadlineSeconds",
+        "is not supported in this kind of workload",
+    )
 }
 
 fn is_zero(value: &Value) -> bool {
@@ -89,7 +114,12 @@ fn is_zero(value: &Value) -> bool {
 pub fn bounds(bounds: &Value) -> Checked {
     names::portion(bounds, "maxUnavailable", false)?;
     names::portion(bounds, "maxSurge", true)?;
-    valid(bounds, "maxUnavailable", !is_zero(&bounds["maxSurge"]) || !is_zero(&bounds["maxUnavailable"]), "may not be 0 when maxSurge is 0")
+    valid(
+        bounds,
+        "maxUnavailable",
+        !is_zero(&bounds["maxSurge"]) || !is_zero(&bounds["maxUnavailable"]),
+        "may not be 0 when maxSurge is 0",
+    )
 }
 
 fn rolls_or(strategy: &Value, other: &str) -> Checked {
@@ -101,8 +131,15 @@ fn rolls_or(strategy: &Value, other: &str) -> Checked {
 }
 
 fn deployment(spec: &Value) -> Checked {
-    spec.check("strategy", |strategy| rolls_or(strategy, "Recreate").and_then(|()| strategy.check("rollingUpdate", bounds)))?;
-    valid(spec, "progressDeadlineSeconds", spec["progressDeadlineSeconds"].whole() > spec["minReadySeconds"].whole(), "must be greater than minReadySeconds")
+    spec.check("strategy", |strategy| {
+        rolls_or(strategy, "Recreate").and_then(|()| strategy.check("rollingUpdate", bounds))
+    })?;
+    valid(
+        spec,
+        "progressDeadlineSeconds",
+        spec["progressDeadlineSeconds"].whole() > spec["minReadySeconds"].whole(),
+        "must be greater than minReadySeconds",
+    )
 }
 
 fn daemon_strategy(strategy: &Value) -> Checked {
@@ -122,18 +159,34 @@ fn stateful_set(spec: &Value) -> Checked {
 }
 
 fn job(spec: &Value) -> Checked {
-    not_negative(spec, &["parallelism", "completions", "backoffLimit", "activeDeadlineSeconds", "ttlSecondsAfterFinished"])?;
+    not_negative(
+        spec,
+        &["parallelism", "completions", "backoffLimit", "activeDeadlineSeconds", "ttlSecondsAfterFinished"],
+    )?;
     let policy = spec.at("template.spec.restartPolicy");
     require(policy != "Always", "template.spec.restartPolicy", "must be written, as Never or OnFailure")?;
-    require(policy == "Never" || spec["podFailurePolicy"].is_null(), "template.spec.restartPolicy", "must be Never with a podFailurePolicy")?;
+    require(
+        policy == "Never" || spec["podFailurePolicy"].is_null(),
+        "template.spec.restartPolicy",
+        "must be Never with a podFailurePolicy",
+    )?;
     one_of(spec, "completionMode", &["NonIndexed", "Indexed"])?;
-    require(spec["completionMode"] != "Indexed" || spec["completions"].is_set(), "completions", "is required when completionMode is Indexed")
+    require(
+        spec["completionMode"] != "Indexed" || spec["completions"].is_set(),
+        "completions",
+        "is required when completionMode is Indexed",
+    )
 }
 
 fn cron_job(spec: &Value) -> Checked {
     let schedule = spec["schedule"].text();
     let has_five_fields = schedule.starts_with('@') || schedule.split_whitespace().count() == 5;
-    valid(spec, "schedule", has_five_fields && crate::input::compile::schedule(schedule).is_some(), "must be five cron fields, such as \"*/5 * * * *\", or a name such as @hourly")?;
+    valid(
+        spec,
+        "schedule",
+        has_five_fields && crate::input::compile::schedule(schedule).is_some(),
+        "must be five cron fields, such as \"*/5 * * * *\", or a name such as @hourly",
+    )?;
     one_of(spec, "concurrencyPolicy", &["Allow", "Forbid", "Replace"])?;
     not_negative(spec, &["startingDeadlineSeconds"])?;
     spec.check("jobTemplate.spec", job)
@@ -149,13 +202,21 @@ fn service(spec: &Value) -> Checked {
         require(ports == 1 || port["name"].is_set(), "name", "is required when there are several ports")?;
         names::port_number(port, "port")?;
         one_of(port, "protocol", &["TCP", "UDP", "SCTP"])?;
-        require(port["nodePort"].whole() == 0 || spec["type"] != "ClusterIP", "nodePort", "may not be used when the type is ClusterIP")?;
+        require(
+            port["nodePort"].whole() == 0 || spec["type"] != "ClusterIP",
+            "nodePort",
+            "may not be used when the type is ClusterIP",
+        )?;
         if port["targetPort"] == 0 || port["targetPort"] == "" { Ok(()) } else { names::port(port, "targetPort") }
     })
 }
 
 fn budget(spec: &Value) -> Checked {
-    require(spec["minAvailable"].is_null() || spec["maxUnavailable"].is_null(), "", "minAvailable and maxUnavailable cannot be both set")?;
+    require(
+        spec["minAvailable"].is_null() || spec["maxUnavailable"].is_null(),
+        "",
+        "minAvailable and maxUnavailable cannot be both set",
+    )?;
     ["minAvailable", "maxUnavailable"].iter().try_for_each(|key| names::portion(spec, key, false))?;
     one_of(spec, "unhealthyPodEvictionPolicy", &["IfHealthyBudget", "AlwaysAllow"])?;
     spec.check("selector", names::selector)
@@ -164,23 +225,42 @@ fn budget(spec: &Value) -> Checked {
 fn autoscaler(spec: &Value) -> Checked {
     ["scaleTargetRef.kind", "scaleTargetRef.name", "maxReplicas"].iter().try_for_each(|key| required(spec, key))?;
     ["minReplicas", "maxReplicas", "targetCPUUtilizationPercentage"].iter().try_for_each(|key| positive(spec, key))?;
-    valid(spec, "maxReplicas", spec["maxReplicas"].whole() >= spec["minReplicas"].whole(), "must be greater than or equal to minReplicas")?;
+    valid(
+        spec,
+        "maxReplicas",
+        spec["maxReplicas"].whole() >= spec["minReplicas"].whole(),
+        "must be greater than or equal to minReplicas",
+    )?;
     spec.check_each("metrics", |metric| {
         required(metric, "type")?;
         one_of(metric, "type", &["Resource", "ContainerResource", "Pods", "Object", "External"])?;
         let kind = metric["type"].text();
         let path = format!("{}{}.target", kind[..1].to_lowercase(), &kind[1..]);
         let is_positive = |key: &&str| metric.at(&path)[key].quantity() > Some(Default::default());
-        require(["averageUtilization", "averageValue", "value"].iter().any(is_positive), &path, "needs a positive averageUtilization, averageValue or value")
+        require(
+            ["averageUtilization", "averageValue", "value"].iter().any(is_positive),
+            &path,
+            "needs a positive averageUtilization, averageValue or value",
+        )
     })?;
     ["behavior.scaleUp", "behavior.scaleDown"].iter().try_for_each(|side| {
         spec.check(side, |rules| {
-            valid(rules, "stabilizationWindowSeconds", (0..=3_600).contains(&rules["stabilizationWindowSeconds"].whole()), "must be from 0 to 3600")?;
+            valid(
+                rules,
+                "stabilizationWindowSeconds",
+                (0..=3_600).contains(&rules["stabilizationWindowSeconds"].whole()),
+                "must be from 0 to 3600",
+            )?;
             one_of(rules, "selectPolicy", &["Max", "Min", "Disabled"])?;
             rules.check_each("policies", |policy| {
                 one_of(policy, "type", &["Pods", "Percent"])?;
                 valid(policy, "value", policy["value"].whole() > 0, "must be greater than 0")?;
-                valid(policy, "periodSeconds", (1..=1_800).contains(&policy["periodSeconds"].whole()), "must be from 1 to 1800")
+                valid(
+                    policy,
+                    "periodSeconds",
+                    (1..=1_800).contains(&policy["periodSeconds"].whole()),
+                    "must be from 1 to 1800",
+                )
             })
         })
     })

@@ -7,10 +7,14 @@ use crate::input::field::{Field, FieldMut};
 pub fn upgrade(object: &mut Value, kind: &str, version: &str) {
     match (kind, version) {
         (_, "apps/v1beta2" | "autoscaling/v2beta2") => (),
-        ("Deployment" | "ReplicaSet" | "DaemonSet" | "StatefulSet", _) => workload(object, kind, version == "extensions/v1beta1"),
+        ("Deployment" | "ReplicaSet" | "DaemonSet" | "StatefulSet", _) => {
+            workload(object, kind, version == "extensions/v1beta1")
+        }
         ("Ingress", _) => ingress(object.reach("spec")),
         ("HorizontalPodAutoscaler", _) => object.each_mut("spec.metrics").for_each(metric),
-        ("PodDisruptionBudget", _) if object.at("spec.selector").entries().next().is_none() => drop(object.discard("spec.selector")),
+        ("PodDisruptionBudget", _) if object.at("spec.selector").entries().next().is_none() => {
+            drop(object.discard("spec.selector"))
+        }
         _ => (),
     }
 }
@@ -56,8 +60,15 @@ fn metric(metric: &mut Value) {
         ("targetAverageValue", "AverageValue", "averageValue"),
         ("averageValue", "AverageValue", "averageValue"),
     ];
-    for source in metric.as_object_mut().into_iter().flat_map(|metric| metric.values_mut()).filter(|source| source.is_object()) {
-        for (old, new) in [("target", "describedObject"), ("metricName", "metric.name"), ("selector", "metric.selector"), ("metricSelector", "metric.selector")] {
+    for source in
+        metric.as_object_mut().into_iter().flat_map(|metric| metric.values_mut()).filter(|source| source.is_object())
+    {
+        for (old, new) in [
+            ("target", "describedObject"),
+            ("metricName", "metric.name"),
+            ("selector", "metric.selector"),
+            ("metricSelector", "metric.selector"),
+        ] {
             source.discard(old).into_iter().for_each(|value| *source.reach(new) = value);
         }
         for (old, kind, new) in TARGETS {

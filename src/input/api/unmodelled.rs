@@ -8,7 +8,8 @@ use crate::input::{
     object::{containers, pod_spec_path, runs_pods, template_path},
 };
 
-pub const BALANCER_GATES: [&str; 3] = ["target-health.elbv2.k8s.aws/", "target-health.alb.ingress.k8s.aws/", "cloud.google.com/load-balancer-neg-ready"];
+pub const BALANCER_GATES: [&str; 3] =
+    ["target-health.elbv2.k8s.aws/", "target-health.alb.ingress.k8s.aws/", "cloud.google.com/load-balancer-neg-ready"];
 
 /// The kind, the path, the value that is modelled after all, and what is done instead. `pod` is any pod's spec.
 #[rustfmt::skip]
@@ -43,11 +44,16 @@ const FIELDS: &[(&str, &str, &str, &str)] = &[
 pub fn unmodelled(kind: &str, object: &Value) -> Vec<Fault> {
     if super::kinds::find(kind).is_none() {
         let has_pods = ["spec.template.spec.containers", "spec.replicas"].iter().any(|path| object.at(path).is_set());
-        let cause = format!("the kind {kind} is not simulated{}", if has_pods { ", nor are the pods that it runs" } else { "" });
+        let cause = format!(
+            "the kind {kind} is not simulated{}",
+            if has_pods { ", nor are the pods that it runs" } else { "" }
+        );
         return if super::kinds::is_inert(kind) { Vec::new() } else { vec![Fault::new("", cause)] };
     }
     let (mut found, pod_path) = (Vec::new(), pod_spec_path(kind));
-    for (owner, path, modelled, instead) in FIELDS.iter().filter(|(owner, ..)| *owner == kind || *owner == "pod" && runs_pods(kind)) {
+    for (owner, path, modelled, instead) in
+        FIELDS.iter().filter(|(owner, ..)| *owner == kind || *owner == "pod" && runs_pods(kind))
+    {
         let path = if *owner == "pod" { format!("{pod_path}.{path}") } else { (*path).into() };
         if object.at(&path).is_set() && object.at(&path) != modelled {
             found.push(Fault::new(path, *instead));
@@ -57,20 +63,37 @@ pub fn unmodelled(kind: &str, object: &Value) -> Vec<Fault> {
         return found;
     }
     let (pod, metadata) = (object.at(pod_path), &object.at(template_path(kind))["metadata"]);
-    if pod["readinessGates"].items().iter().any(|gate| !BALANCER_GATES.iter().any(|known| gate["conditionType"].text().starts_with(known))) {
-        found.push(Fault::new(format!("{pod_path}.readinessGates"), "a gate that is not a load balancer's is taken to be open at once"));
+    if pod["readinessGates"]
+        .items()
+        .iter()
+        .any(|gate| !BALANCER_GATES.iter().any(|known| gate["conditionType"].text().starts_with(known)))
+    {
+        found.push(Fault::new(
+            format!("{pod_path}.readinessGates"),
+            "a gate that is not a load balancer's is taken to be open at once",
+        ));
     }
-    let injects = |key: &str, value: &Value| (key.ends_with("/inject") || key.ends_with("agent-inject")) && (value == "true" || value == "enabled");
+    let injects = |key: &str, value: &Value| {
+        (key.ends_with("/inject") || key.ends_with("agent-inject")) && (value == "true" || value == "enabled")
+    };
     let marks = metadata["annotations"].entries().chain(metadata["labels"].entries());
     if marks.into_iter().any(|(key, value)| injects(key, value)) && containers(pod).count() == 1 {
-        found.push(Fault::new(format!("{}.metadata", template_path(kind)), "no sidecar is injected; give the injector's output"));
+        found.push(Fault::new(
+            format!("{}.metadata", template_path(kind)),
+            "no sidecar is injected; give the injector's output",
+        ));
     }
     if object.at("metadata.annotations")["helm.sh/hook"].is_set() {
         found.push(Fault::new("metadata.annotations", "a Helm hook runs from 0s, and nothing waits for it"));
     }
-    let skipped = |step: &Value| ["experiment", "setHeaderRoute", "setMirrorRoute", "plugin"].iter().any(|key| step[key].is_set());
+    let skipped = |step: &Value| {
+        ["experiment", "setHeaderRoute", "setMirrorRoute", "plugin"].iter().any(|key| step[key].is_set())
+    };
     if let Some(at) = object.at("spec.strategy.canary.steps").items().iter().position(skipped) {
-        found.push(Fault::new(format!("spec.strategy.canary.steps[{at}]"), "experiments, plugins, and header and mirror routes are skipped"));
+        found.push(Fault::new(
+            format!("spec.strategy.canary.steps[{at}]"),
+            "experiments, plugins, and header and mirror routes are skipped",
+        ));
     }
     found
 }
@@ -80,11 +103,17 @@ pub fn oddities(object: &Value) -> Vec<Fault> {
     let (path, mut found) = (pod_spec_path(object["kind"].text()), Vec::new());
     for (at, container) in object.at(path)["containers"].items().iter().enumerate() {
         for (list, resource, suffix, cause) in ["requests", "limits"].into_iter().flat_map(|list| {
-            [(list, "memory", 'm', "thousandths of a byte; Mi is mebibytes"), (list, "cpu", 'M', "millions of cores; m is thousandths")]
+            [
+                (list, "memory", 'm', "thousandths of a byte; Mi is mebibytes"),
+                (list, "cpu", 'M', "millions of cores; m is thousandths"),
+            ]
         }) {
             let amount = container["resources"][list][resource].text();
             if amount.ends_with(suffix) && (resource == "cpu" || amount.len() < 7) {
-                found.push(Fault::new(format!("{path}.containers[{at}].resources.{list}.{resource}"), format!("{amount} is in {cause}")));
+                found.push(Fault::new(
+                    format!("{path}.containers[{at}].resources.{list}.{resource}"),
+                    format!("{amount} is in {cause}"),
+                ));
             }
         }
     }

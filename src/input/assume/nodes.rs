@@ -4,7 +4,11 @@ use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::model::{Attraction, GIBIBYTE, HOSTNAME_LABEL, Kind, LabelIndex, Labels, Operator, Placement, Requirement, Resources, STANDARD_NODE_LABELS, Scenario, Template, TemplateId, Ustr, ZONE_LABEL, counted, cpu_text, limits, memory_text, ustr, with_ids};
+use crate::model::{
+    Attraction, GIBIBYTE, HOSTNAME_LABEL, Kind, LabelIndex, Labels, Operator, Placement, Requirement, Resources,
+    STANDARD_NODE_LABELS, Scenario, Template, TemplateId, Ustr, ZONE_LABEL, counted, cpu_text, limits, memory_text,
+    ustr, with_ids,
+};
 
 const LEAST_NODES: u64 = 3;
 const LEAST_NODE: Resources = Resources { cpu: 4_000, memory: 16 * GIBIBYTE };
@@ -15,16 +19,31 @@ const PODS_PER_NODE: u64 = 80;
 pub fn nodes(scenario: &mut Scenario) -> (Vec<Value>, Vec<String>) {
     let mut notes = drop_foreign_affinities(scenario);
     let needs = Needs::of(scenario);
-    let count = needs.nodes.max(needs.zones).max(needs.pods.div_ceil(PODS_PER_NODE)).clamp(LEAST_NODES, limits::NODES as u64);
+    let count =
+        needs.nodes.max(needs.zones).max(needs.pods.div_ceil(PODS_PER_NODE)).clamp(LEAST_NODES, limits::NODES as u64);
     let pool = |(index, shape): (usize, &Shape)| {
         let count = if shape.name.is_some() { 1 } else { count };
         let sharing = if needs.together { 1 } else { count };
-        let amount = |name: &str, least: i64, unit: i64| (needs.on_each(ustr(name), sharing).max(least) + unit - 1) / unit * unit;
-        let zones = if shape.zones.is_empty() { (1..=needs.zones.max(3)).map(|number| format!("zone-{number}")).collect_vec() } else { shape.zones.iter().map(Ustr::to_string).collect() };
-        let mut labels: IndexMap<&str, &str> = needs.topology_keys.iter().map(|key| (key.as_str(), "domain-{n}")).collect();
-        labels.extend(shape.labels.iter().map(|(key, value)| (key.as_str(), value.as_str())).filter(|(key, _)| ![HOSTNAME_LABEL, ZONE_LABEL].contains(key)));
+        let amount = |name: &str, least: i64, unit: i64| {
+            (needs.on_each(ustr(name), sharing).max(least) + unit - 1) / unit * unit
+        };
+        let zones = if shape.zones.is_empty() {
+            (1..=needs.zones.max(3)).map(|number| format!("zone-{number}")).collect_vec()
+        } else {
+            shape.zones.iter().map(Ustr::to_string).collect()
+        };
+        let mut labels: IndexMap<&str, &str> =
+            needs.topology_keys.iter().map(|key| (key.as_str(), "domain-{n}")).collect();
+        labels.extend(
+            shape
+                .labels
+                .iter()
+                .map(|(key, value)| (key.as_str(), value.as_str()))
+                .filter(|(key, _)| ![HOSTNAME_LABEL, ZONE_LABEL].contains(key)),
+        );
         labels.retain(|key, value| !STANDARD_NODE_LABELS.contains(&(*key, *value)));
-        let others = needs.amounts.keys().filter(|name| !matches!(name.as_str(), "cpu" | "memory" | "ephemeral-storage"));
+        let others =
+            needs.amounts.keys().filter(|name| !matches!(name.as_str(), "cpu" | "memory" | "ephemeral-storage"));
         let resources: IndexMap<_, _> = others.map(|name| (name.as_str(), needs.on_each(*name, sharing))).collect();
         let pods = needs.pods.div_ceil(sharing) + needs.daemons;
         let mut pool = json!({
@@ -42,7 +61,11 @@ pub fn nodes(scenario: &mut Scenario) -> (Vec<Value>, Vec<String>) {
     };
     let pools: Vec<Value> = shapes(scenario).iter().enumerate().map(pool).collect();
     let total: u64 = pools.iter().map(|pool| pool["count"].as_u64().unwrap_or(1)).sum();
-    let size = format!("{} CPUs and {}", cpu_text(pools[0]["cpu"].as_i64().unwrap_or_default() * 1_000), pools[0]["memory"].as_str().unwrap_or_default());
+    let size = format!(
+        "{} CPUs and {}",
+        cpu_text(pools[0]["cpu"].as_i64().unwrap_or_default() * 1_000),
+        pools[0]["memory"].as_str().unwrap_or_default()
+    );
     notes.insert(0, format!("{} of {size}, with room for every pod", counted(total as f64, "node")));
     (pools, notes)
 }
@@ -51,7 +74,9 @@ fn drop_foreign_affinities(scenario: &mut Scenario) -> Vec<String> {
     let labels: Vec<_> = scenario.templates.iter().map(|template| template.labels.clone()).collect();
     let (index, mut notes) = (std::cell::LazyCell::new(|| LabelIndex::new(&labels)), Vec::new());
     for template in &mut scenario.templates {
-        let foreign = template.affinities.extract_if(.., |term| term.attraction == Attraction::Required && index.matching::<usize>(&term.pods.selector).is_empty());
+        let foreign = template.affinities.extract_if(.., |term| {
+            term.attraction == Attraction::Required && index.matching::<usize>(&term.pods.selector).is_empty()
+        });
         notes.extend(foreign.map(|term| format!("pods with {} run on every node", term.pods.selector)));
     }
     notes
@@ -73,35 +98,56 @@ struct Needs {
 impl Needs {
     fn of(scenario: &Scenario) -> Self {
         let mut sizes = scenario.largest_sizes();
-        scenario.hpas.iter().filter(|hpa| hpa.metrics.iter().any(Option::is_some)).for_each(|hpa| sizes[hpa.target] = sizes[hpa.target].max(u64::from(hpa.max).min(limits::PODS)));
-        let mut counts: Vec<u64> = scenario.templates.iter().map(|template| template.workload.map_or(0, |id| sizes[id])).collect();
+        scenario
+            .hpas
+            .iter()
+            .filter(|hpa| hpa.metrics.iter().any(Option::is_some))
+            .for_each(|hpa| sizes[hpa.target] = sizes[hpa.target].max(u64::from(hpa.max).min(limits::PODS)));
+        let mut counts: Vec<u64> =
+            scenario.templates.iter().map(|template| template.workload.map_or(0, |id| sizes[id])).collect();
         scenario.bare_pods.iter().for_each(|pod| counts[pod.template] += 1);
         // The old pods and the new may all be there at once.
         for workload in &scenario.workloads {
             let template = scenario.versions[workload.latest].template;
-            counts[template] *= if workload.initial.is_some_and(|first| scenario.versions[first].template != template) { 1 } else { 2 };
+            counts[template] *=
+                if workload.initial.is_some_and(|first| scenario.versions[first].template != template) { 1 } else { 2 };
         }
-        let (mut needs, index) = (Self::default(), std::cell::LazyCell::new(|| LabelIndex::new(scenario.templates.iter().map(|template| &template.labels))));
-        let on_ports: u64 = scenario.templates.iter().zip(&counts).filter(|(template, _)| !template.host_ports.is_empty()).map(|(_, count)| count).sum();
+        let (mut needs, index) = (
+            Self::default(),
+            std::cell::LazyCell::new(|| LabelIndex::new(scenario.templates.iter().map(|template| &template.labels))),
+        );
+        let on_ports: u64 = scenario
+            .templates
+            .iter()
+            .zip(&counts)
+            .filter(|(template, _)| !template.host_ports.is_empty())
+            .map(|(_, count)| count)
+            .sum();
         for (id, template) in with_ids::<TemplateId, _>(&scenario.templates) {
             let is_daemon = template.workload.is_some_and(|id| scenario.workloads[id].kind == Kind::DaemonSet);
             needs.add(template.requests, &template.extended, counts[id], is_daemon);
             needs.add_topology(template, |selector| {
                 let shunned: Vec<TemplateId> = index.matching(selector);
-                shunned.iter().map(|other| counts[*other]).sum::<u64>() + if shunned.contains(&id) { 0 } else { counts[id] }
+                shunned.iter().map(|other| counts[*other]).sum::<u64>()
+                    + if shunned.contains(&id) { 0 } else { counts[id] }
             });
         }
         needs.nodes = needs.nodes.max(on_ports);
         if let Some(arrivals) = &scenario.arrivals {
-            let changes = arrivals.pods.iter().flat_map(|pod| [(pod.at, 1, pod.requests), (pod.at + pod.duration + crate::model::Time::seconds(10), -1, pod.requests)]);
-            let (mut now, mut peak, mut largest) = ((0, Resources::default()), (0, Resources::default()), Resources::default());
+            let changes = arrivals.pods.iter().flat_map(|pod| {
+                [(pod.at, 1, pod.requests), (pod.at + pod.duration + crate::model::Time::seconds(10), -1, pod.requests)]
+            });
+            let (mut now, mut peak, mut largest) =
+                ((0, Resources::default()), (0, Resources::default()), Resources::default());
             for (_, sign, requests) in changes.sorted_by_key(|(at, sign, _)| (*at, *sign)) {
                 now = (now.0 + sign, if sign > 0 { now.1 + requests } else { now.1 - requests });
                 (peak, largest) = ((peak.0.max(now.0), peak.1.max(now.1)), largest.max(requests));
             }
             needs.add(largest, &[], 0, false);
             needs.pods += peak.0 as u64;
-            [("cpu", peak.1.cpu), ("memory", peak.1.memory)].into_iter().for_each(|(name, sum)| needs.amounts[&ustr(name)][0] += sum.min(1 << 55));
+            [("cpu", peak.1.cpu), ("memory", peak.1.memory)]
+                .into_iter()
+                .for_each(|(name, sum)| needs.amounts[&ustr(name)][0] += sum.min(1 << 55));
         }
         needs
     }
@@ -118,8 +164,18 @@ impl Needs {
 
     fn add_topology(&mut self, template: &Template, kept_apart: impl Fn(&crate::model::Selector) -> u64) {
         self.together |= template.affinities.iter().any(|term| term.attraction == Attraction::Required);
-        let apart = |term: &crate::model::PodAffinity| (term.topology_key, if term.attraction == Attraction::Forbidden { kept_apart(&term.pods.selector) } else { 0 });
-        for (key, domains) in template.affinities.iter().map(apart).chain(template.spreads.iter().map(|spread| (spread.topology_key, spread.min_domains.into()))) {
+        let apart = |term: &crate::model::PodAffinity| {
+            (
+                term.topology_key,
+                if term.attraction == Attraction::Forbidden { kept_apart(&term.pods.selector) } else { 0 },
+            )
+        };
+        for (key, domains) in template
+            .affinities
+            .iter()
+            .map(apart)
+            .chain(template.spreads.iter().map(|spread| (spread.topology_key, spread.min_domains.into())))
+        {
             let need = if key == ZONE_LABEL { &mut self.zones } else { &mut self.nodes };
             *need = domains.max(*need).min(limits::NODES as u64);
             self.topology_keys.extend((key != ZONE_LABEL && key != HOSTNAME_LABEL).then_some(key));
@@ -144,7 +200,10 @@ struct Shape<'a> {
 
 impl<'a> Shape<'a> {
     fn new(name: Option<Ustr>) -> Self {
-        let labels = STANDARD_NODE_LABELS.into_iter().chain([(ZONE_LABEL, "zone-1"), (HOSTNAME_LABEL, name.map_or("node-0", |name| name.as_str()))]).collect();
+        let labels = STANDARD_NODE_LABELS
+            .into_iter()
+            .chain([(ZONE_LABEL, "zone-1"), (HOSTNAME_LABEL, name.map_or("node-0", |name| name.as_str()))])
+            .collect();
         Self { name, labels, zones: Vec::new(), serves: Vec::new() }
     }
 
@@ -175,7 +234,8 @@ fn requirements(rules: &Placement) -> impl Iterator<Item = &Requirement> {
 
 /// A value that meets the requirement.
 fn example(requirement: &Requirement) -> Option<Ustr> {
-    let beside = |step: i64| Some(ustr(&requirement.values.first()?.parse::<i64>().ok()?.saturating_add(step).to_string()));
+    let beside =
+        |step: i64| Some(ustr(&requirement.values.first()?.parse::<i64>().ok()?.saturating_add(step).to_string()));
     match requirement.operator {
         Operator::In => requirement.values.first().copied(),
         Operator::Exists => Some(ustr("true")),
@@ -188,13 +248,30 @@ fn example(requirement: &Requirement) -> Option<Ustr> {
 
 fn shapes(scenario: &Scenario) -> Vec<Shape<'_>> {
     let mut shapes = vec![Shape::new(None)];
-    for (id, pinned) in scenario.templates.iter().map(|template| (template.placement, template.node_name.filter(|name| !name.is_empty()))).unique() {
+    for (id, pinned) in scenario
+        .templates
+        .iter()
+        .map(|template| (template.placement, template.node_name.filter(|name| !name.is_empty())))
+        .unique()
+    {
         let rules = &scenario.placements[id];
-        let by_name = requirements(rules).filter(|term| term.key == HOSTNAME_LABEL).chain(rules.required.first().into_iter().flat_map(|term| &term.fields.0));
-        let mut names: Vec<_> = by_name.filter(|term| term.operator == Operator::In).flat_map(|term| term.values.iter().copied()).chain(pinned).map(Some).collect();
+        let by_name = requirements(rules)
+            .filter(|term| term.key == HOSTNAME_LABEL)
+            .chain(rules.required.first().into_iter().flat_map(|term| &term.fields.0));
+        let mut names: Vec<_> = by_name
+            .filter(|term| term.operator == Operator::In)
+            .flat_map(|term| term.values.iter().copied())
+            .chain(pinned)
+            .map(Some)
+            .collect();
         names.resize(names.len().max(1), None);
         for name in names {
-            match shapes.iter().enumerate().filter(|(_, shape)| shape.name == name).find_map(|(at, shape)| Some((at, shape.suiting(rules)?))) {
+            match shapes
+                .iter()
+                .enumerate()
+                .filter(|(_, shape)| shape.name == name)
+                .find_map(|(at, shape)| Some((at, shape.suiting(rules)?)))
+            {
                 Some((at, shape)) => shapes[at] = shape,
                 None if name.is_some() && shapes.iter().any(|shape| shape.name == name) => (),
                 None => shapes.extend(Shape::new(name).suiting(rules)),

@@ -51,7 +51,12 @@ pub struct Observed {
 }
 
 fn moment(value: &Value) -> Option<f64> {
-    value.text().parse::<jiff::Timestamp>().ok().map(|moment| moment.as_second() as f64).filter(|seconds| *seconds > 0.0)
+    value
+        .text()
+        .parse::<jiff::Timestamp>()
+        .ok()
+        .map(|moment| moment.as_second() as f64)
+        .filter(|seconds| *seconds > 0.0)
 }
 
 impl Observed {
@@ -72,41 +77,85 @@ impl Observed {
         let either = |old: &str, new: &str| event.at(old).as_str().unwrap_or(event.at(new).text());
         let (pod, message) = (either("involvedObject.name", "regarding.name").to_owned(), either("message", "note"));
         let pulled = message.strip_prefix("Successfully pulled image \"").and_then(|rest| rest.split_once("\" in "));
-        if let Some((image, time)) = pulled.and_then(|(image, rest)| Some((image, rest.split(' ').next()?.parse::<Time>().ok()?))) {
+        if let Some((image, time)) =
+            pulled.and_then(|(image, rest)| Some((image, rest.split(' ').next()?.parse::<Time>().ok()?)))
+        {
             self.pulls.insert((pod, image.into()), (image.into(), time.as_seconds()));
         } else if message.starts_with("Stopping container") {
-            self.kills.extend(["firstTimestamp", "deprecatedFirstTimestamp", "eventTime"].iter().find_map(|key| moment(&event[key])).map(|at| (pod, at)));
+            self.kills.extend(
+                ["firstTimestamp", "deprecatedFirstTimestamp", "eventTime"]
+                    .iter()
+                    .find_map(|key| moment(&event[key]))
+                    .map(|at| (pod, at)),
+            );
         }
     }
 
     fn take_pod(&mut self, pod: &Value) {
         let (metadata, spec, status) = (&pod["metadata"], &pod["spec"], &pod["status"]);
-        let since = |kind: &str| moment(&status["conditions"].items().iter().find(|condition| condition["type"] == kind && condition["status"] == "True")?["lastTransitionTime"]);
+        let since = |kind: &str| {
+            moment(
+                &status["conditions"]
+                    .items()
+                    .iter()
+                    .find(|condition| condition["type"] == kind && condition["status"] == "True")?["lastTransitionTime"],
+            )
+        };
         let apps = spec["containers"].items();
-        let main = apps.iter().find(|container| container["readinessProbe"].is_set() || container["startupProbe"].is_set()).or(apps.first());
+        let main = apps
+            .iter()
+            .find(|container| container["readinessProbe"].is_set() || container["startupProbe"].is_set())
+            .or(apps.first());
         for (index, container) in containers(spec).enumerate() {
             let statuses = status["initContainerStatuses"].items().iter().chain(status["containerStatuses"].items());
             let Some(seen) = statuses.into_iter().find(|seen| seen["name"] == container["name"]) else { continue };
-            let life = self.lives.entry(format!("{} {} {} {}", metadata["namespace"], metadata["name"], metadata["uid"], container["name"])).or_default();
-            (life.pod, life.container, life.image) = (metadata["name"].text().into(), container["name"].text().into(), container["image"].text().into());
+            let life = self
+                .lives
+                .entry(format!(
+                    "{} {} {} {}",
+                    metadata["namespace"], metadata["name"], metadata["uid"], container["name"]
+                ))
+                .or_default();
+            (life.pod, life.container, life.image) =
+                (metadata["name"].text().into(), container["name"].text().into(), container["image"].text().into());
             (life.is_main, life.is_first) = (main == Some(container), index == 0);
-            life.finishes = if index < spec["initContainers"].items().len() { container["restartPolicy"] != "Always" } else { matches!(spec["restartPolicy"].text(), "Never" | "OnFailure") };
-            let probe = ["startupProbe", "readinessProbe"].iter().map(|kind| &container[kind]).find(|probe| probe.is_set());
-            life.probe = probe.map(|probe| (probe["initialDelaySeconds"].whole() as f64, probe["periodSeconds"].as_f64().unwrap_or(10.0)));
-            life.pre_stop = if let Some(Hook::Sleep(time)) = hook::read(container.at("lifecycle.preStop")) { time.as_seconds() } else { 0.0 };
+            life.finishes = if index < spec["initContainers"].items().len() {
+                container["restartPolicy"] != "Always"
+            } else {
+                matches!(spec["restartPolicy"].text(), "Never" | "OnFailure")
+            };
+            let probe =
+                ["startupProbe", "readinessProbe"].iter().map(|kind| &container[kind]).find(|probe| probe.is_set());
+            life.probe = probe.map(|probe| {
+                (probe["initialDelaySeconds"].whole() as f64, probe["periodSeconds"].as_f64().unwrap_or(10.0))
+            });
+            life.pre_stop = if let Some(Hook::Sleep(time)) = hook::read(container.at("lifecycle.preStop")) {
+                time.as_seconds()
+            } else {
+                0.0
+            };
             life.grace = spec["terminationGracePeriodSeconds"].as_f64().unwrap_or(30.0);
             life.memory_limit = container.at("resources.limits.memory").quantity().map_or(0.0, |limit| limit.as_f64());
             life.restarts = life.restarts.max(seen["restartCount"].whole());
             life.scheduled = life.scheduled.or(since("PodScheduled"));
             if life.restarts == 0 {
-                life.started = life.started.or(moment(seen.at("state.running.startedAt"))).or(moment(seen.at("state.terminated.startedAt")));
+                life.started = life
+                    .started
+                    .or(moment(seen.at("state.running.startedAt")))
+                    .or(moment(seen.at("state.terminated.startedAt")));
                 life.ready = life.ready.or(since("ContainersReady")).or(since("Ready"));
             }
             // The timestamp is the end of the grace period.
-            life.deleted = life.deleted.or(moment(&metadata["deletionTimestamp"]).map(|end| end - metadata["deletionGracePeriodSeconds"].whole() as f64));
+            life.deleted = life.deleted.or(moment(&metadata["deletionTimestamp"])
+                .map(|end| end - metadata["deletionGracePeriodSeconds"].whole() as f64));
             for ended in ["lastState.terminated", "state.terminated"].map(|path| seen.at(path)) {
                 let times = moment(&ended["startedAt"]).zip(moment(&ended["finishedAt"]));
-                let exit = times.map(|(started, finished)| Exit { started, finished, code: ended["exitCode"].whole(), is_oom: ended["reason"] == "OOMKilled" });
+                let exit = times.map(|(started, finished)| Exit {
+                    started,
+                    finished,
+                    code: ended["exitCode"].whole(),
+                    is_oom: ended["reason"] == "OOMKilled",
+                });
                 life.exits.extend(exit.filter(|exit| !life.exits.contains(exit)));
             }
         }

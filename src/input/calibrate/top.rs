@@ -43,7 +43,9 @@ pub fn read(source: &Source) -> Result<Vec<Row>, InputError> {
 /// The pod's name without the parts that its controller made up.
 pub fn workload_of(pod: &str) -> &str {
     let strip = |name, lengths: std::ops::RangeInclusive<usize>| {
-        let is_made_up = |part: &str| lengths.contains(&part.len()) && !part.contains(['a', 'e', 'i', 'o', 'u']) || part.parse::<u32>().is_ok();
+        let is_made_up = |part: &str| {
+            lengths.contains(&part.len()) && !part.contains(['a', 'e', 'i', 'o', 'u']) || part.parse::<u32>().is_ok()
+        };
         str::rsplit_once(name, '-').filter(|(_, last)| is_made_up(last)).map(|(rest, _)| rest)
     };
     strip(pod, 5..=5).map_or(pod, |owner| strip(owner, 6..=10).unwrap_or(owner))

@@ -13,7 +13,10 @@ use crate::{
         object::{Key, Object},
         setting::{SUCCESS_ANALYSIS, success_analysis},
     },
-    model::{BlueGreen, Canary, CanaryStep, Check, Comparison, Kind, NoteKind, Portion, ServiceId, Signal, Strategy, Switchover, TemplateId, Time, with_ids},
+    model::{
+        BlueGreen, Canary, CanaryStep, Check, Comparison, Kind, NoteKind, Portion, ServiceId, Signal, Strategy,
+        Switchover, TemplateId, Time, with_ids,
+    },
 };
 
 const SCALE_DOWN_DELAY: Time = Time::seconds(30);
@@ -25,7 +28,8 @@ pub fn add_strategies(build: &mut Build) {
             let (object, template) = (state.object.clone(), build.scenario.versions[index].template);
             let value = object.value();
             let mut rollout = Rollout { build, object: &object, spec: &value["spec"], template };
-            build.scenario.versions[index].strategy = if value.at("spec.strategy.canary").is_set() { rollout.canary() } else { rollout.blue_green() };
+            build.scenario.versions[index].strategy =
+                if value.at("spec.strategy.canary").is_set() { rollout.canary() } else { rollout.blue_green() };
         }
     }
 }
@@ -41,7 +45,9 @@ impl Rollout<'_, '_> {
     fn canary(&mut self) -> Strategy {
         let canary = self.spec.at("strategy.canary");
         let step = |step: &Value| match &step["setCanaryScale"] {
-            scale if scale.is_set() => CanaryStep::Scale(scale["replicas"].count().map(Portion::Count).or(scale["weight"].count().map(Portion::Percent))),
+            scale if scale.is_set() => CanaryStep::Scale(
+                scale["replicas"].count().map(Portion::Count).or(scale["weight"].count().map(Portion::Percent)),
+            ),
             _ if step["setWeight"].is_set() => CanaryStep::Weight(step["setWeight"].count().unwrap_or_default()),
             _ if step["pause"].is_set() => CanaryStep::Pause(duration_of(step.at("pause.duration"))),
             _ => CanaryStep::Analysis(self.checks(&step["analysis"])),
@@ -63,10 +69,15 @@ impl Rollout<'_, '_> {
         let strategy = self.spec.at("strategy.blueGreen");
         Strategy::BlueGreen(Arc::new(BlueGreen {
             preview_replicas: strategy["previewReplicaCount"].count(),
-            promote_after: (strategy["autoPromotionEnabled"] != false).then(|| strategy["autoPromotionSeconds"].seconds().unwrap_or_default()),
+            promote_after: (strategy["autoPromotionEnabled"] != false)
+                .then(|| strategy["autoPromotionSeconds"].seconds().unwrap_or_default()),
             before_promotion: self.checks(&strategy["prePromotionAnalysis"]),
             after_promotion: self.checks(&strategy["postPromotionAnalysis"]),
-            switchover: self.switchover(strategy, ["activeService", "previewService"], self.object.key.kind == "Deployment"),
+            switchover: self.switchover(
+                strategy,
+                ["activeService", "previewService"],
+                self.object.key.kind == "Deployment",
+            ),
         }))
     }
 
@@ -74,11 +85,18 @@ impl Rollout<'_, '_> {
     fn switchover(&self, strategy: &Value, keys: [&str; 2], takes_all: bool) -> Switchover {
         let scenario = &self.build.scenario;
         let [mut stable_services, new_services] = keys.map(|key| {
-            let named = with_ids(&scenario.services).filter(|(_, service)| service.namespace == self.object.key.namespace && strategy[key] == service.name.as_str());
+            let named = with_ids(&scenario.services).filter(|(_, service)| {
+                service.namespace == self.object.key.namespace && strategy[key] == service.name.as_str()
+            });
             named.map(|(id, _)| id).collect::<Vec<ServiceId>>()
         });
         if takes_all {
-            stable_services = scenario.templates[self.template].services.iter().filter(|service| !new_services.contains(service)).copied().collect();
+            stable_services = scenario.templates[self.template]
+                .services
+                .iter()
+                .filter(|service| !new_services.contains(service))
+                .copied()
+                .collect();
         }
         Switchover {
             stable_services,
@@ -94,12 +112,26 @@ impl Rollout<'_, '_> {
         for reference in analysis["templates"].items() {
             let kind = if reference["clusterScope"].is_true() { "ClusterAnalysisTemplate" } else { "AnalysisTemplate" };
             let key = Key::new(kind, self.object.key.namespace, reference["templateName"].text());
-            match self.build.latest.get(&key).map(Object::value).or_else(|| (key.name == SUCCESS_ANALYSIS).then(success_analysis)) {
+            match self
+                .build
+                .latest
+                .get(&key)
+                .map(Object::value)
+                .or_else(|| (key.name == SUCCESS_ANALYSIS).then(success_analysis))
+            {
                 Some(template) => {
-                    let arguments: Vec<_> = analysis["args"].items().iter().chain(template.at("spec.args").items()).collect();
-                    checks.extend(template.at("spec.metrics").items().iter().map(|metric| self.check(key, metric, &arguments)));
+                    let arguments: Vec<_> =
+                        analysis["args"].items().iter().chain(template.at("spec.args").items()).collect();
+                    checks.extend(
+                        template.at("spec.metrics").items().iter().map(|metric| self.check(key, metric, &arguments)),
+                    );
                 }
-                None => self.build.note_on(NoteKind::NotModelled, self.object, "spec.strategy", &format!("{key} is not in the input, so its analysis passes at once")),
+                None => self.build.note_on(
+                    NoteKind::NotModelled,
+                    self.object,
+                    "spec.strategy",
+                    &format!("{key} is not in the input, so its analysis passes at once"),
+                ),
             }
         }
         checks
@@ -107,16 +139,39 @@ impl Rollout<'_, '_> {
 
     fn check(&mut self, template: Key, metric: &Value, arguments: &[&Value]) -> Check {
         let filled = |key: &str| {
-            let fill = |text: String, argument: &&Value| text.replace(&format!("{{{{args.{}}}}}", argument["name"].text()), &argument["value"].spelling());
-            metric[key].is_set().then(|| arguments.iter().filter(|argument| argument["value"].is_set()).fold(metric[key].spelling().replace("{{ ", "{{").replace(" }}", "}}"), fill))
+            let fill = |text: String, argument: &&Value| {
+                text.replace(&format!("{{{{args.{}}}}}", argument["name"].text()), &argument["value"].spelling())
+            };
+            metric[key].is_set().then(|| {
+                arguments
+                    .iter()
+                    .filter(|argument| argument["value"].is_set())
+                    .fold(metric[key].spelling().replace("{{ ", "{{").replace(" }}", "}}"), fill)
+            })
         };
-        let (count, time) = (|key: &str| filled(key).and_then(|text| text.parse::<u32>().ok()), |key: &str| filled(key).and_then(|text| text.parse::<Time>().ok()));
-        let (name, conditions) = (metric["name"].word(), ["successCondition", "failureCondition"].map(|key| filled(key).map(|text| condition(&text))));
+        let (count, time) = (
+            |key: &str| filled(key).and_then(|text| text.parse::<u32>().ok()),
+            |key: &str| filled(key).and_then(|text| text.parse::<Time>().ok()),
+        );
+        let (name, conditions) = (
+            metric["name"].word(),
+            ["successCondition", "failureCondition"].map(|key| filled(key).map(|text| condition(&text))),
+        );
         let is_readable = conditions.iter().any(Option::is_some) && conditions.iter().flatten().all(Option::is_some);
-        let signal = if template.name == SUCCESS_ANALYSIS { Some(Signal::SuccessRate) } else { super::autoscalers::signal(self.build, &name) }.filter(|_| is_readable);
+        let signal = if template.name == SUCCESS_ANALYSIS {
+            Some(Signal::SuccessRate)
+        } else {
+            super::autoscalers::signal(self.build, &name)
+        }
+        .filter(|_| is_readable);
         if signal.is_none() {
-            let why = if is_readable { format!("say what it stands for, as in metrics: {{{name}: success_rate}}") } else { "its condition is not one comparison of result with a number".into() };
-            self.build.note(NoteKind::NotModelled, format!("{template}: the metric {name} takes its time and passes; {why}"));
+            let why = if is_readable {
+                format!("say what it stands for, as in metrics: {{{name}: success_rate}}")
+            } else {
+                "its condition is not one comparison of result with a number".into()
+            };
+            self.build
+                .note(NoteKind::NotModelled, format!("{template}: the metric {name} takes its time and passes; {why}"));
         }
         let interval = time("interval").filter(|interval| *interval > Time::ZERO);
         Check {

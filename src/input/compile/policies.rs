@@ -10,19 +10,38 @@ use crate::{
 
 pub fn add(build: &mut Build) {
     let budgets = build.stored("PodDisruptionBudget");
-    let index = LabelIndex::new(build.scenario.templates.iter().filter(|_| !budgets.is_empty()).map(|template| &template.labels));
-    let members: Vec<_> = budgets.iter().map(|(object, value, _)| matching(&build.scenario, &index, object.key.namespace, &value.at("spec.selector").selector())).collect();
+    let index = LabelIndex::new(
+        build.scenario.templates.iter().filter(|_| !budgets.is_empty()).map(|template| &template.labels),
+    );
+    let members: Vec<_> = budgets
+        .iter()
+        .map(|(object, value, _)| {
+            matching(&build.scenario, &index, object.key.namespace, &value.at("spec.selector").selector())
+        })
+        .collect();
     for ((object, value, exists), templates) in budgets.into_iter().zip(members) {
         let spec = &value["spec"];
-        let rule = spec["maxUnavailable"].portion().map_or(BudgetRule::MinAvailable(spec["minAvailable"].portion().unwrap_or(Portion::Count(0))), BudgetRule::MaxUnavailable);
+        let rule = spec["maxUnavailable"].portion().map_or(
+            BudgetRule::MinAvailable(spec["minAvailable"].portion().unwrap_or(Portion::Count(0))),
+            BudgetRule::MaxUnavailable,
+        );
         let always_evicts_unready = spec["unhealthyPodEvictionPolicy"] == "AlwaysAllow";
-        let id = push(&mut build.scenario.budgets, Budget { origin: object.origin, exists, rule, always_evicts_unready, templates: templates.clone() });
+        let id = push(
+            &mut build.scenario.budgets,
+            Budget { origin: object.origin, exists, rule, always_evicts_unready, templates: templates.clone() },
+        );
         templates.into_iter().for_each(|template| build.scenario.templates[template].budgets.push(id));
     }
     for (object, value, exists) in build.stored("ResourceQuota") {
         if value.at("spec.scopes").is_null() && value.at("spec.scopeSelector").is_null() {
             let hard = value.at("spec.hard").entries().filter_map(limit).collect();
-            build.scenario.quotas.push(Quota { origin: object.origin, exists, namespace: object.key.namespace, name: object.key.name, hard });
+            build.scenario.quotas.push(Quota {
+                origin: object.origin,
+                exists,
+                namespace: object.key.namespace,
+                name: object.key.name,
+                hard,
+            });
         }
     }
 }

@@ -54,9 +54,12 @@ impl PodResources<'_> {
             peak = peak.max(lasting.saturating_add(of(container)));
             lasting = lasting.saturating_add(if container["restartPolicy"] == "Always" { of(container) } else { 0 });
         }
-        let summed = peak.max(self.0["containers"].items().iter().map(of).fold(lasting, i64::saturating_add)).min(1 << 50);
-        let own = amount(&self.0["resources"], list, name).or_else(|| amount(&self.0["resources"], "limits", name).filter(|_| summed == 0));
-        own.unwrap_or(summed).max(0) + self.0["overhead"][name].quantity().map_or(0, |overhead| overhead.of(name).max(0))
+        let summed =
+            peak.max(self.0["containers"].items().iter().map(of).fold(lasting, i64::saturating_add)).min(1 << 50);
+        let own = amount(&self.0["resources"], list, name)
+            .or_else(|| amount(&self.0["resources"], "limits", name).filter(|_| summed == 0));
+        own.unwrap_or(summed).max(0)
+            + self.0["overhead"][name].quantity().map_or(0, |overhead| overhead.of(name).max(0))
     }
 
     pub fn requests(&self) -> Resources {
@@ -68,20 +71,37 @@ impl PodResources<'_> {
     }
 
     pub fn scored(&self) -> Resources {
-        cpu_and_memory(|name| self.effective("requests", name, if name == "cpu" { Template::SCORED_AS.cpu } else { Template::SCORED_AS.memory }))
+        cpu_and_memory(|name| {
+            self.effective(
+                "requests",
+                name,
+                if name == "cpu" { Template::SCORED_AS.cpu } else { Template::SCORED_AS.memory },
+            )
+        })
     }
 
     pub fn extended(&self) -> Vec<(Ustr, i64)> {
-        let names = self.containers().flat_map(|container| container.at("resources.requests").entries()).map(|(name, _)| name);
+        let names =
+            self.containers().flat_map(|container| container.at("resources.requests").entries()).map(|(name, _)| name);
         let others = itertools::Itertools::unique(names.filter(|name| !matches!(*name, "cpu" | "memory")));
         others.map(|name| (ustr(name), self.effective("requests", name, 0))).filter(|(_, amount)| *amount > 0).collect()
     }
 
     pub fn qos(&self) -> Qos {
         let pod_level = &self.0["resources"];
-        let all: Vec<_> = if pod_level["limits"].is_set() || pod_level["requests"].is_set() { vec![pod_level] } else { self.containers().map(|container| &container["resources"]).collect() };
-        let pair = |resources: &Value, name: &str| (amount(resources, "requests", name).or(amount(resources, "limits", name)).unwrap_or(0), amount(resources, "limits", name).unwrap_or(0));
-        let pairs: Vec<_> = all.iter().flat_map(|resources| [pair(resources, "cpu"), pair(resources, "memory")]).collect();
+        let all: Vec<_> = if pod_level["limits"].is_set() || pod_level["requests"].is_set() {
+            vec![pod_level]
+        } else {
+            self.containers().map(|container| &container["resources"]).collect()
+        };
+        let pair = |resources: &Value, name: &str| {
+            (
+                amount(resources, "requests", name).or(amount(resources, "limits", name)).unwrap_or(0),
+                amount(resources, "limits", name).unwrap_or(0),
+            )
+        };
+        let pairs: Vec<_> =
+            all.iter().flat_map(|resources| [pair(resources, "cpu"), pair(resources, "memory")]).collect();
         match () {
             () if pairs.iter().all(|pair| *pair == (0, 0)) => Qos::BestEffort,
             () if pairs.iter().all(|(request, limit)| request == limit && *limit > 0) => Qos::Guaranteed,
@@ -90,7 +110,10 @@ impl PodResources<'_> {
     }
 
     pub fn unstated(&self) -> Vec<&'static str> {
-        let is_left_out = |path: &&str| self.0["resources"].at(path).is_null() && self.containers().any(|container| container["resources"].at(path).is_null());
+        let is_left_out = |path: &&str| {
+            self.0["resources"].at(path).is_null()
+                && self.containers().any(|container| container["resources"].at(path).is_null())
+        };
         ["requests.cpu", "requests.memory", "limits.cpu", "limits.memory"].into_iter().filter(is_left_out).collect()
     }
 
@@ -98,22 +121,45 @@ impl PodResources<'_> {
     pub fn refusal(&self, ranges: &[&Value]) -> Option<String> {
         let in_container = |container: &Value| {
             let resources = &container["resources"];
-            let above = resources["requests"].entries().find(|(name, request)| resources["limits"][name].quantity().is_some_and(|limit| request.quantity() > Some(limit)));
-            let above = above.map(|(name, request)| format!("the {name} request of {} is above the limit of {}", request.spelling(), resources["limits"][name].spelling()));
-            above.or_else(|| of_type(ranges, "Container").find_map(|limits| breach(limits, |list, name| amount(resources, list, name))))
+            let above = resources["requests"].entries().find(|(name, request)| {
+                resources["limits"][name].quantity().is_some_and(|limit| request.quantity() > Some(limit))
+            });
+            let above = above.map(|(name, request)| {
+                format!(
+                    "the {name} request of {} is above the limit of {}",
+                    request.spelling(),
+                    resources["limits"][name].spelling()
+                )
+            });
+            above.or_else(|| {
+                of_type(ranges, "Container")
+                    .find_map(|limits| breach(limits, |list, name| amount(resources, list, name)))
+            })
         };
-        let in_pod = || of_type(ranges, "Pod").find_map(|limits| breach(limits, |list, name| Some(self.effective(list, name, 0)).filter(|amount| *amount > 0)));
+        let in_pod = || {
+            of_type(ranges, "Pod").find_map(|limits| {
+                breach(limits, |list, name| Some(self.effective(list, name, 0)).filter(|amount| *amount > 0))
+            })
+        };
         if ranges.is_empty() { None } else { self.containers().find_map(in_container).or_else(in_pod) }
     }
 }
 
 fn breach(limits: &Value, amount: impl Fn(&str, &str) -> Option<i64>) -> Option<String> {
     let check = |rule: &str, words: &str, holds: &dyn Fn(Option<i64>, Option<i64>, i64) -> bool| {
-        let bound = |name: &str, bound: &Value| bound.quantity().map_or(0, |bound| if rule.ends_with("Ratio") { bound.millis() } else { bound.of(name) });
-        let broken = limits[rule].entries().find(|(name, value)| !holds(amount("requests", name), amount("limits", name), bound(name, value)));
-        broken.map(|(name, bound)| format!("{} per {} is {}", words.replace("{}", name), limits["type"].text(), bound.spelling()))
+        let bound = |name: &str, bound: &Value| {
+            bound.quantity().map_or(0, |bound| if rule.ends_with("Ratio") { bound.millis() } else { bound.of(name) })
+        };
+        let broken = limits[rule]
+            .entries()
+            .find(|(name, value)| !holds(amount("requests", name), amount("limits", name), bound(name, value)));
+        broken.map(|(name, bound)| {
+            format!("{} per {} is {}", words.replace("{}", name), limits["type"].text(), bound.spelling())
+        })
     };
-    let ratio_holds = |request: Option<i64>, limit: Option<i64>, most| request.zip(limit).is_some_and(|(request, limit)| limit as f64 * 1e3 <= request as f64 * most as f64);
+    let ratio_holds = |request: Option<i64>, limit: Option<i64>, most| {
+        request.zip(limit).is_some_and(|(request, limit)| limit as f64 * 1e3 <= request as f64 * most as f64)
+    };
     check("min", "minimum {} usage", &|request, _, least| request >= Some(least))
         .or_else(|| check("max", "maximum {} usage", &|_, limit, most| limit.is_some_and(|limit| limit <= most)))
         .or_else(|| check("maxLimitRequestRatio", "{} max limit to request ratio", &ratio_holds))

@@ -17,7 +17,10 @@ use crate::{
         object::{CONTAINER_LISTS, Key, compact},
         plan::{Plan, State},
     },
-    model::{Claim, Dependency, Kind, Labels, NoteKind, Requirement, RestartPolicy, Role, Selector, Template, TemplateId, Time, Ustr, WorkloadId, push, ustr},
+    model::{
+        Claim, Dependency, Kind, Labels, NoteKind, Requirement, RestartPolicy, Role, Selector, Template, TemplateId,
+        Time, Ustr, WorkloadId, push, ustr,
+    },
 };
 
 pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
@@ -32,11 +35,18 @@ pub struct Surroundings {
 
 impl Surroundings {
     pub fn new(plan: &Plan) -> Self {
-        let mut namespaces: IndexMap<_, _> = plan.workloads.keys().map(|key| (key.namespace, Labels::default())).collect();
-        namespaces.extend(plan.all("Namespace").map(|(state, _)| (state.object.key.name, state.object.value().at("metadata.labels").labels())));
+        let mut namespaces: IndexMap<_, _> =
+            plan.workloads.keys().map(|key| (key.namespace, Labels::default())).collect();
+        namespaces.extend(
+            plan.all("Namespace")
+                .map(|(state, _)| (state.object.key.name, state.object.value().at("metadata.labels").labels())),
+        );
         namespaces.iter_mut().for_each(|(name, labels)| labels.set(ustr("kubernetes.io/metadata.name"), Some(*name)));
         Self {
-            ranges: plan.all("LimitRange").map(|(state, _)| (state.object.key, state.since, state.object.value())).collect(),
+            ranges: plan
+                .all("LimitRange")
+                .map(|(state, _)| (state.object.key, state.since, state.object.value()))
+                .collect(),
             priorities: plan.all("PriorityClass").map(|(state, _)| state.object.value()).collect(),
             namespaces: namespaces.into_iter().collect(),
         }
@@ -50,7 +60,9 @@ impl Surroundings {
     /// The priority and whether it preempts, unless the class is unknown.
     fn priority(&self, pod: &Value) -> Option<(i64, bool)> {
         let name = pod["priorityClassName"].text();
-        let is_its = |class: &&Value| if name.is_empty() { class["globalDefault"].is_true() } else { class.at("metadata.name") == name };
+        let is_its = |class: &&Value| {
+            if name.is_empty() { class["globalDefault"].is_true() } else { class.at("metadata.name") == name }
+        };
         match (self.priorities.iter().rfind(is_its), name) {
             _ if pod["priority"].is_set() => Some((pod["priority"].whole(), pod["preemptionPolicy"] != "Never")),
             (Some(class), _) => Some((class["value"].whole(), class["preemptionPolicy"] != "Never")),
@@ -74,7 +86,9 @@ fn hash_of(template: &mut Value) -> Ustr {
     const LETTERS: &[u8] = b"456789bcdf";
     template.sort_all_objects();
     let digest = Sha256::digest(compact(template));
-    ustr(&digest.iter().take(10).map(|byte| char::from(LETTERS[usize::from(*byte) % LETTERS.len()])).collect::<String>())
+    ustr(
+        &digest.iter().take(10).map(|byte| char::from(LETTERS[usize::from(*byte) % LETTERS.len()])).collect::<String>(),
+    )
 }
 
 /// `value` has `metadata` and `spec`, with defaults. Equal templates of one owner are one.
@@ -91,19 +105,28 @@ pub fn add(build: &mut Build, state: &State, mut value: Value, owner: Option<Own
     }
     let (pod, totals) = (&value["spec"], PodResources(&value["spec"]));
     let (refusal, requests, qos) = (totals.refusal(&ranges), totals.requests(), totals.qos());
-    let neighbours = Neighbours { pod, namespace: key.namespace, labels: &labels, namespaces: &build.surroundings.namespaces };
+    let neighbours =
+        Neighbours { pod, namespace: key.namespace, labels: &labels, namespaces: &build.surroundings.namespaces };
     let (affinities, spreads) = (neighbours.affinities(), neighbours.spreads());
     let (priority, preempts) = build.surroundings.priority(pod).unwrap_or_else(|| {
-        build.note(NoteKind::Assumed, format!("the PriorityClass {} exists, with priority 0", pod["priorityClassName"]));
+        build
+            .note(NoteKind::Assumed, format!("the PriorityClass {} exists, with priority 0", pod["priorityClassName"]));
         (0, true)
     });
     let rules = placement(pod, owner.as_ref().is_some_and(|owner| owner.kind == Kind::DaemonSet), qos);
-    let placement = *build.placements.entry(rules).or_insert_with_key(|rules| push(&mut build.scenario.placements, rules.clone()));
-    let inits = pod["initContainers"].items().iter().map(|value| (value, if value["restartPolicy"] == "Always" { Role::Sidecar } else { Role::Init }));
+    let placement =
+        *build.placements.entry(rules).or_insert_with_key(|rules| push(&mut build.scenario.placements, rules.clone()));
+    let inits = pod["initContainers"]
+        .items()
+        .iter()
+        .map(|value| (value, if value["restartPolicy"] == "Always" { Role::Sidecar } else { Role::Init }));
     let all = inits.chain(pod["containers"].items().iter().map(|value| (value, Role::App)));
-    let containers = all.map(|(value, role)| container(value, role, pod, dependencies(build, state, environment_sources(value)))).collect();
+    let containers = all
+        .map(|(value, role)| container(value, role, pod, dependencies(build, state, environment_sources(value))))
+        .collect();
     let has_volume = |source: &str| pod["volumes"].items().iter().any(|volume| volume[source].is_set());
-    let is_balancers = |gate: &Value| BALANCER_GATES.iter().any(|known| gate["conditionType"].text().starts_with(known));
+    let is_balancers =
+        |gate: &Value| BALANCER_GATES.iter().any(|known| gate["conditionType"].text().starts_with(known));
     let template = Template {
         origin: state.object.origin,
         namespace: key.namespace,
@@ -126,7 +149,10 @@ pub fn add(build: &mut Build, state: &State, mut value: Value, owner: Option<Own
         priority: priority as i32,
         preempts,
         scheduling_gated: !pod["schedulingGates"].items().is_empty(),
-        grace: pod["terminationGracePeriodSeconds"].seconds().unwrap_or(Time::seconds(30)).min(crate::model::limits::DURATION),
+        grace: pod["terminationGracePeriodSeconds"]
+            .seconds()
+            .unwrap_or(Time::seconds(30))
+            .min(crate::model::limits::DURATION),
         restart: pod["restartPolicy"].text().parse().unwrap_or(RestartPolicy::Always),
         active_deadline: pod["activeDeadlineSeconds"].seconds(),
         mounts: dependencies(build, state, volume_sources(pod)),
@@ -180,11 +206,21 @@ fn dependencies(build: &mut Build, state: &State, sources: Vec<(&'static str, &s
 fn claims(build: &Build, owner: Key, pod: &Value, claim_templates: &[Value]) -> Vec<Claim> {
     let claim = |name: String, object: &Value, per_ordinal| {
         let allows = |mode: &str| object.at("spec.accessModes").items().iter().any(|allowed| allowed == mode);
-        let is_exclusive = allows("ReadWriteOncePod") || allows("ReadWriteOnce") && !allows("ReadWriteMany") && !allows("ReadOnlyMany");
-        is_exclusive.then(|| Claim { name: ustr(&format!("{}/{name}", owner.namespace)), per_ordinal, single_pod: allows("ReadWriteOncePod") })
+        let is_exclusive = allows("ReadWriteOncePod")
+            || allows("ReadWriteOnce") && !allows("ReadWriteMany") && !allows("ReadOnlyMany");
+        is_exclusive.then(|| Claim {
+            name: ustr(&format!("{}/{name}", owner.namespace)),
+            per_ordinal,
+            single_pod: allows("ReadWriteOncePod"),
+        })
     };
-    let names = pod["volumes"].items().iter().filter_map(|volume| volume.at("persistentVolumeClaim.claimName").as_str());
-    let shared = names.filter_map(|name| claim(name.into(), &build.latest.get(&Key::new("PersistentVolumeClaim", owner.namespace, name))?.value(), false));
-    let own = claim_templates.iter().filter_map(|object| claim(format!("{}-{}", object.at("metadata.name").text(), owner.name), object, true));
+    let names =
+        pod["volumes"].items().iter().filter_map(|volume| volume.at("persistentVolumeClaim.claimName").as_str());
+    let shared = names.filter_map(|name| {
+        claim(name.into(), &build.latest.get(&Key::new("PersistentVolumeClaim", owner.namespace, name))?.value(), false)
+    });
+    let own = claim_templates
+        .iter()
+        .filter_map(|object| claim(format!("{}-{}", object.at("metadata.name").text(), owner.name), object, true));
     shared.chain(own).collect()
 }

@@ -15,23 +15,36 @@ use crate::{
         spec::{RateSpec, Traffic},
         strict::decode_exactly,
     },
-    model::{LabelIndex, NoteKind, Rate, Role, Route, Scenario, Selector, Service, ServiceId, TemplateId, Time, Ustr, Via, limits, rounded, suggestion, ustr, with_ids},
+    model::{
+        LabelIndex, NoteKind, Rate, Role, Route, Scenario, Selector, Service, ServiceId, TemplateId, Time, Ustr, Via,
+        limits, rounded, suggestion, ustr, with_ids,
+    },
 };
 
 pub fn matching(scenario: &Scenario, index: &LabelIndex, namespace: Ustr, selector: &Selector) -> Vec<TemplateId> {
-    index.matching(selector).into_iter().filter(|id: &TemplateId| scenario.templates[*id].namespace == namespace).collect()
+    index
+        .matching(selector)
+        .into_iter()
+        .filter(|id: &TemplateId| scenario.templates[*id].namespace == namespace)
+        .collect()
 }
 
 pub fn add_services(build: &mut Build) {
     let stored = build.stored("Service");
-    let index = LabelIndex::new(build.scenario.templates.iter().filter(|_| !stored.is_empty()).map(|template| &template.labels));
+    let index = LabelIndex::new(
+        build.scenario.templates.iter().filter(|_| !stored.is_empty()).map(|template| &template.labels),
+    );
     let service = |(object, value, exists): &(crate::input::object::Object, Value, _)| {
         // Argo Rollouts writes this label itself.
         let mut labels = value.at("spec.selector").labels();
         labels.set(ustr("rollouts-pod-template-hash"), None);
         let selector = Some(Selector::exactly(&labels)).filter(|selector| !selector.0.is_empty());
-        let templates = selector.as_ref().map(|selector| matching(&build.scenario, &index, object.key.namespace, selector)).unwrap_or_default();
-        let (Key { namespace, name, .. }, publishes_unready) = (object.key, value.at("spec.publishNotReadyAddresses").is_true());
+        let templates = selector
+            .as_ref()
+            .map(|selector| matching(&build.scenario, &index, object.key.namespace, selector))
+            .unwrap_or_default();
+        let (Key { namespace, name, .. }, publishes_unready) =
+            (object.key, value.at("spec.publishNotReadyAddresses").is_true());
         Service { origin: object.origin, exists: *exists, namespace, name, selector, publishes_unready, templates }
     };
     build.scenario.services = stored.iter().map(service).collect();
@@ -39,12 +52,26 @@ pub fn add_services(build: &mut Build) {
         let service = &build.scenario.services[id];
         for template in &service.templates {
             let template = &mut build.scenario.templates[*template];
-            let is_target = |port: &Value, (number, name): &(i32, Ustr)| port["targetPort"] == *number || port["targetPort"] == name.as_str();
-            let owner = |port: &Value| template.containers.iter().position(|container| container.role == Role::App && container.ports.iter().any(|own| is_target(port, own)));
-            template.main = value.at("spec.ports").items().iter().find_map(owner).filter(|_| template.services.is_empty()).unwrap_or(template.main);
+            let is_target = |port: &Value, (number, name): &(i32, Ustr)| {
+                port["targetPort"] == *number || port["targetPort"] == name.as_str()
+            };
+            let owner = |port: &Value| {
+                template.containers.iter().position(|container| {
+                    container.role == Role::App && container.ports.iter().any(|own| is_target(port, own))
+                })
+            };
+            template.main = value
+                .at("spec.ports")
+                .items()
+                .iter()
+                .find_map(owner)
+                .filter(|_| template.services.is_empty())
+                .unwrap_or(template.main);
             template.services.push(id);
         }
-        if let Some(selector) = service.selector.as_ref().filter(|_| service.templates.is_empty() && build.project.focus.is_empty()) {
+        if let Some(selector) =
+            service.selector.as_ref().filter(|_| service.templates.is_empty() && build.project.focus.is_empty())
+        {
             let text = format!("its selector ({selector}) matches no pod in the input, so every request to it fails");
             build.note_on(NoteKind::Warning, object, "spec.selector", &text);
         }
@@ -53,11 +80,17 @@ pub fn add_services(build: &mut Build) {
 
 pub fn add_routes(build: &mut Build, is_first: bool) -> Result<(), InputError> {
     let mut versions = FxHashMap::<Key, Vec<ServiceId>>::default();
-    with_ids(&build.scenario.services).for_each(|(id, service)| versions.entry(Key::new("Service", service.namespace, &service.name)).or_default().push(id));
+    with_ids(&build.scenario.services).for_each(|(id, service)| {
+        versions.entry(Key::new("Service", service.namespace, &service.name)).or_default().push(id)
+    });
     let ingresses: Vec<_> = build.stored("Ingress").into_iter().map(|(object, value, _)| (object.key, value)).collect();
     if is_first && !build.project.has_scenario() {
-        let is_callable = |key: &Key| build.project.objects.get(key).is_some_and(|service| service.value().at("spec.clusterIP") != "None");
-        let entrances = ingresses.iter().flat_map(|(key, ingress)| backends(ingress).map(move |(.., name)| (Key::new("Service", key.namespace, name), via(ingress))));
+        let is_callable = |key: &Key| {
+            build.project.objects.get(key).is_some_and(|service| service.value().at("spec.clusterIP") != "None")
+        };
+        let entrances = ingresses.iter().flat_map(|(key, ingress)| {
+            backends(ingress).map(move |(.., name)| (Key::new("Service", key.namespace, name), via(ingress)))
+        });
         build.assumed.traffic = assume::traffic(&build.scenario, &entrances.collect(), is_callable);
     }
     let assumed: Vec<Traffic> = build.assumed.traffic.iter().filter_map(|entry| decode_exactly(entry).ok()).collect();
@@ -65,10 +98,13 @@ pub fn add_routes(build: &mut Build, is_first: bool) -> Result<(), InputError> {
     for (index, entry) in build.spec.traffic.iter().chain(&assumed).enumerate() {
         let field = format!("traffic[{index}]");
         let refuse = |fault: Fault| build.project.shelf.error(&fault.within(&field));
-        let (service, default_via) = destination(entry, build.project.shelf.namespace, &versions, &ingresses).map_err(refuse)?;
+        let (service, default_via) =
+            destination(entry, build.project.shelf.namespace, &versions, &ingresses).map_err(refuse)?;
         let services = versions[&service].clone();
         let members = || services.iter().flat_map(|id| &build.scenario.services[*id].templates);
-        if !build.project.focus.is_empty() && members().all(|template| build.scenario.templates[*template].workload.is_none()) {
+        if !build.project.focus.is_empty()
+            && members().all(|template| build.scenario.templates[*template].workload.is_none())
+        {
             continue;
         }
         let rate = match &entry.rate {
@@ -77,7 +113,17 @@ pub fn add_routes(build: &mut Build, is_first: bool) -> Result<(), InputError> {
             RateSpec::Ramp(points) => Rate::Curve(points.iter().map(|point| (point.at.0, point.rate.0)).collect()),
         };
         let (rate, via) = (checked(entry, rate).map_err(refuse)?, entry.via.unwrap_or(default_via));
-        let delay = |own: &Option<_>| own.as_ref().or(build.spec.cluster.delays.endpoints.as_ref().filter(|_| entry.via.is_none() || via == Via::KubeProxy)).map(|delay| delay.0.clone());
+        let delay = |own: &Option<_>| {
+            own.as_ref()
+                .or(build
+                    .spec
+                    .cluster
+                    .delays
+                    .endpoints
+                    .as_ref()
+                    .filter(|_| entry.via.is_none() || via == Via::KubeProxy))
+                .map(|delay| delay.0.clone())
+        };
         let route = Route {
             served: served.insert_full(service).0,
             services,
@@ -92,15 +138,34 @@ pub fn add_routes(build: &mut Build, is_first: bool) -> Result<(), InputError> {
             remove_delay: delay(&entry.remove_delay),
         };
         if route.remove_delay.is_none() && via != Via::KubeProxy {
-            build.note(NoteKind::Assumed, format!("{via} stops sending to a deleted pod within {}", route.removal_lag()));
+            build.note(
+                NoteKind::Assumed,
+                format!("{via} stops sending to a deleted pod within {}", route.removal_lag()),
+            );
         }
         build.scenario.routes.push(route);
     }
     build.scenario.served = served.iter().map(Key::qualified_name).collect();
-    let requests = build.scenario.routes.iter().map(|route| route.rate.expected_requests(build.scenario.duration.unwrap_or(build.scenario.nominal_duration().max(route.rate.span())))).sum::<f64>();
+    let requests = build
+        .scenario
+        .routes
+        .iter()
+        .map(|route| {
+            route.rate.expected_requests(
+                build.scenario.duration.unwrap_or(build.scenario.nominal_duration().max(route.rate.span())),
+            )
+        })
+        .sum::<f64>();
     if requests > limits::REQUESTS_PER_RUN {
-        let counts = format!("about {} requests in a run, and the limit is {}", rounded(requests), rounded(limits::REQUESTS_PER_RUN));
-        return Err(build.refuse("traffic", format!("{counts}; shorten the duration, or scale the rate and the replicas down together")));
+        let counts = format!(
+            "about {} requests in a run, and the limit is {}",
+            rounded(requests),
+            rounded(limits::REQUESTS_PER_RUN)
+        );
+        return Err(build.refuse(
+            "traffic",
+            format!("{counts}; shorten the duration, or scale the rate and the replicas down together"),
+        ));
     }
     Ok(())
 }
@@ -108,12 +173,24 @@ pub fn add_routes(build: &mut Build, is_first: bool) -> Result<(), InputError> {
 fn checked(entry: &Traffic, rate: Rate) -> Checked<Rate> {
     let scale = entry.scale.unwrap_or(1.0);
     require(scale >= 0.0, "scale", "may not be negative")?;
-    require(entry.connections.is_none_or(|count| (1..=limits::OPEN_REQUESTS).contains(&count)), "connections", &format!("must be from 1 to {}", limits::OPEN_REQUESTS))?;
-    require(entry.connections.is_some() || !entry.multiplexed && entry.connection_age.is_none(), "connections", "is needed with multiplexed or connectionAge")?;
+    require(
+        entry.connections.is_none_or(|count| (1..=limits::OPEN_REQUESTS).contains(&count)),
+        "connections",
+        &format!("must be from 1 to {}", limits::OPEN_REQUESTS),
+    )?;
+    require(
+        entry.connections.is_some() || !entry.multiplexed && entry.connection_age.is_none(),
+        "connections",
+        "is needed with multiplexed or connectionAge",
+    )?;
     require(entry.timeout.as_ref().is_none_or(|timeout| timeout.0 > Time::ZERO), "timeout", "must be above 0")?;
     require(entry.connection_age.as_ref().is_none_or(|age| age.0 > Time::ZERO), "connectionAge", "must be above 0")?;
     require(entry.retries.is_none_or(|retries| retries <= 100), "retries", "must be at most 100")?;
-    require(matches!(&rate, Rate::Replay(_)) || matches!(&rate, Rate::Curve(points) if !points.is_empty()), "rate", "needs at least one point")?;
+    require(
+        matches!(&rate, Rate::Replay(_)) || matches!(&rate, Rate::Curve(points) if !points.is_empty()),
+        "rate",
+        "needs at least one point",
+    )?;
     require(rate.span() <= limits::DURATION, "rate", &format!("must be within the limit of {}", limits::DURATION))?;
     let points: Arc<[(Time, f64)]> = match &rate {
         Rate::Replay(_) if scale == 1.0 => return Ok(rate),
@@ -129,14 +206,23 @@ fn checked(entry: &Traffic, rate: Rate) -> Checked<Rate> {
     };
     require(points.is_sorted_by_key(|(at, _)| *at), "rate", "its points must be in order of time")?;
     let fastest = points.iter().map(|(_, rate)| *rate).fold(0.0, f64::max);
-    require(fastest <= limits::REQUESTS_PER_SECOND, "rate", &format!("{} requests a second is past the limit of {}; scale the rate and the replicas down together", rounded(fastest), rounded(limits::REQUESTS_PER_SECOND)))?;
+    require(
+        fastest <= limits::REQUESTS_PER_SECOND,
+        "rate",
+        &format!(
+            "{} requests a second is past the limit of {}; scale the rate and the replicas down together",
+            rounded(fastest),
+            rounded(limits::REQUESTS_PER_SECOND)
+        ),
+    )?;
     Ok(Rate::Curve(points))
 }
 
 /// The object that `NAME` or `NAMESPACE/NAME` means.
 fn named<'k>(kind: &str, text: &str, namespace: Ustr, known: impl Iterator<Item = &'k Key> + Clone) -> Checked<Key> {
     let (namespace, name) = text.split_once('/').map_or((namespace, text), |(namespace, name)| (ustr(namespace), name));
-    let (wanted, namesakes): (_, Vec<_>) = (Key::new(kind, namespace, name), known.clone().filter(|key| key.name == name).collect());
+    let (wanted, namesakes): (_, Vec<_>) =
+        (Key::new(kind, namespace, name), known.clone().filter(|key| key.name == name).collect());
     match namesakes[..] {
         _ if namesakes.contains(&&wanted) => Ok(wanted),
         [only] if !text.contains('/') => Ok(*only),
@@ -148,10 +234,16 @@ fn named<'k>(kind: &str, text: &str, namespace: Ustr, known: impl Iterator<Item 
     }
 }
 
-fn destination(entry: &Traffic, namespace: Ustr, services: &FxHashMap<Key, Vec<ServiceId>>, ingresses: &[(Key, Value)]) -> Checked<(Key, Via)> {
+fn destination(
+    entry: &Traffic,
+    namespace: Ustr,
+    services: &FxHashMap<Key, Vec<ServiceId>>,
+    ingresses: &[(Key, Value)],
+) -> Checked<(Key, Via)> {
     let name = match (&entry.service, &entry.ingress) {
         (Some(name), None) => {
-            let (space, bare) = name.split_once('/').map_or((namespace, name.as_str()), |(space, bare)| (ustr(space), bare));
+            let (space, bare) =
+                name.split_once('/').map_or((namespace, name.as_str()), |(space, bare)| (ustr(space), bare));
             let exact = Some(Key::new("Service", space, bare)).filter(|key| services.contains_key(key));
             return Ok((exact.map_or_else(|| named("Service", name, namespace, services.keys()), Ok)?, Via::KubeProxy));
         }
@@ -167,21 +259,49 @@ fn destination(entry: &Traffic, namespace: Ustr, services: &FxHashMap<Key, Vec<S
     };
     let fits_path = |rule: &Value| match (rule["pathType"].text(), rule["path"].text()) {
         ("Exact", pattern) => pattern == path,
-        ("Prefix", pattern) => path.strip_prefix(pattern.trim_end_matches('/')).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')),
-        (_, pattern) => path.starts_with(pattern.split(['*', '(']).next().unwrap_or_default().trim_end_matches(['.', '/'])),
+        ("Prefix", pattern) => path
+            .strip_prefix(pattern.trim_end_matches('/'))
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with('/')),
+        (_, pattern) => {
+            path.starts_with(pattern.split(['*', '(']).next().unwrap_or_default().trim_end_matches(['.', '/']))
+        }
     };
-    let closeness = |(pattern, rule, _): &(&str, &Value, &str)| (!pattern.is_empty(), !pattern.starts_with('*'), rule.is_set(), rule["path"].text().len(), rule["pathType"] == "Exact");
-    let fitting: Vec<_> = backends(ingress).filter(|(pattern, rule, _)| fits_host(pattern) && fits_path(rule)).collect();
-    let best = fitting.iter().max_by_key(|rule| closeness(rule)).ok_or_else(|| Fault::new("path", format!("no rule of {key} takes {}{path}", host.unwrap_or_default())))?;
-    require(host.is_some() || fitting.iter().all(|other| other.0.is_empty() || other.0 == best.0 || other.2 == best.2), "host", "is needed: the Ingress has several")?;
+    let closeness = |(pattern, rule, _): &(&str, &Value, &str)| {
+        (
+            !pattern.is_empty(),
+            !pattern.starts_with('*'),
+            rule.is_set(),
+            rule["path"].text().len(),
+            rule["pathType"] == "Exact",
+        )
+    };
+    let fitting: Vec<_> =
+        backends(ingress).filter(|(pattern, rule, _)| fits_host(pattern) && fits_path(rule)).collect();
+    let best = fitting
+        .iter()
+        .max_by_key(|rule| closeness(rule))
+        .ok_or_else(|| Fault::new("path", format!("no rule of {key} takes {}{path}", host.unwrap_or_default())))?;
+    require(
+        host.is_some() || fitting.iter().all(|other| other.0.is_empty() || other.0 == best.0 || other.2 == best.2),
+        "host",
+        "is needed: the Ingress has several",
+    )?;
     let service = Key::new("Service", key.namespace, best.2);
-    if services.contains_key(&service) { Ok((service, via(ingress))) } else { Err(Fault::new("ingress", format!("it leads to {service}, which is not in the input"))) }
+    if services.contains_key(&service) {
+        Ok((service, via(ingress)))
+    } else {
+        Err(Fault::new("ingress", format!("it leads to {service}, which is not in the input")))
+    }
 }
 
 /// Each rule's host and path, and the name of its Service.
 fn backends(ingress: &Value) -> impl Iterator<Item = (&str, &Value, &str)> {
-    let paths = ingress.at("spec.rules").items().iter().flat_map(|rule| rule.at("http.paths").items().iter().map(move |path| (rule["host"].text(), path, &path["backend"])));
-    paths.chain([("", &Value::Null, ingress.at("spec.defaultBackend"))]).filter_map(|(host, path, backend)| Some((host, path, backend.at("service.name").as_str()?)))
+    let paths = ingress.at("spec.rules").items().iter().flat_map(|rule| {
+        rule.at("http.paths").items().iter().map(move |path| (rule["host"].text(), path, &path["backend"]))
+    });
+    paths
+        .chain([("", &Value::Null, ingress.at("spec.defaultBackend"))])
+        .filter_map(|(host, path, backend)| Some((host, path, backend.at("service.name").as_str()?)))
 }
 
 fn via(ingress: &Value) -> Via {

@@ -18,7 +18,10 @@ use crate::{
         object::{Key, Object, is_live, template_path},
         plan::{State, lender},
     },
-    model::{Arrivals, BarePod, Bounds, Concurrency, CronSpec, JobSpec, Kind, NodeId, NoteKind, Selector, Strategy, TemplateId, Time, Ustr, Version, Workload, WorkloadId, counted, limits, ustr, with_ids},
+    model::{
+        Arrivals, BarePod, Bounds, Concurrency, CronSpec, JobSpec, Kind, NodeId, NoteKind, Selector, Strategy,
+        TemplateId, Time, Ustr, Version, Workload, WorkloadId, counted, limits, ustr, with_ids,
+    },
 };
 
 pub fn schedule(text: &str) -> Option<croner::Cron> {
@@ -26,14 +29,24 @@ pub fn schedule(text: &str) -> Option<croner::Cron> {
 }
 
 pub fn bounds(value: &Value) -> Bounds {
-    Bounds { surge: value["maxSurge"].portion().unwrap_or(Bounds::DEFAULT.surge), unavailable: value["maxUnavailable"].portion().unwrap_or(Bounds::DEFAULT.unavailable) }
+    Bounds {
+        surge: value["maxSurge"].portion().unwrap_or(Bounds::DEFAULT.surge),
+        unavailable: value["maxUnavailable"].portion().unwrap_or(Bounds::DEFAULT.unavailable),
+    }
 }
 
 pub fn add(build: &mut Build) -> Result<(), InputError> {
     let (states, mut kinds) = (std::mem::take(&mut build.plan.versions), FxHashMap::default());
-    let rollouts = states.iter().filter(|(_, state)| state.object.key.kind == "Rollout").map(|(_, state)| (state.object.key, state.object.value()));
-    let scales_down = |rollout: &Value| matches!(rollout.at("spec.workloadRef.scaleDown").text(), "onsuccess" | "progressively");
-    let emptied: Vec<_> = rollouts.filter(|(_, rollout)| scales_down(rollout)).filter_map(|(key, rollout)| lender(key, &rollout)).collect();
+    let rollouts = states
+        .iter()
+        .filter(|(_, state)| state.object.key.kind == "Rollout")
+        .map(|(_, state)| (state.object.key, state.object.value()));
+    let scales_down =
+        |rollout: &Value| matches!(rollout.at("spec.workloadRef.scaleDown").text(), "onsuccess" | "progressively");
+    let emptied: Vec<_> = rollouts
+        .filter(|(_, rollout)| scales_down(rollout))
+        .filter_map(|(key, rollout)| lender(key, &rollout))
+        .collect();
     for (id, state) in &states {
         let (kind, mut version) = version(build, Some(*id), state);
         version.replicas *= u32::from(!emptied.contains(&state.object.key));
@@ -44,7 +57,17 @@ pub fn add(build: &mut Build) -> Result<(), InputError> {
     for (index, (key, track)) in build.plan.workloads.iter().enumerate() {
         let ((kind, origin), Key { namespace, name, .. }) = (kinds[&WorkloadId::from(index)], *key);
         let (initial, latest, changed_by_steps) = (track.initial, track.latest, track.changed);
-        build.scenario.workloads.push(Workload { origin, kind, namespace, name, title: key.to_string(), initial, latest, changed_by_steps, placed: Vec::new() });
+        build.scenario.workloads.push(Workload {
+            origin,
+            kind,
+            namespace,
+            name,
+            title: key.to_string(),
+            initial,
+            latest,
+            changed_by_steps,
+            placed: Vec::new(),
+        });
     }
     add_bare_pods(build);
     add_tenants(build);
@@ -57,7 +80,11 @@ fn version(build: &mut Build, id: Option<WorkloadId>, state: &State) -> (Kind, V
     let kind = object["kind"].text().parse().unwrap_or(Kind::Deployment);
     let pod = object.reach(template_path(&kind.to_string())).take();
     let spec = &object["spec"];
-    let selector = if kind == Kind::ReplicationController { Selector::exactly(&spec["selector"].labels()) } else { spec["selector"].selector() };
+    let selector = if kind == Kind::ReplicationController {
+        Selector::exactly(&spec["selector"].labels())
+    } else {
+        spec["selector"].selector()
+    };
     let owner = Owner { id, kind, selector: &selector, claim_templates: spec["volumeClaimTemplates"].items() };
     let (template, update) = (template::add(build, state, pod, Some(owner)), &spec["updateStrategy"]);
     let strategy = match kind {
@@ -66,14 +93,19 @@ fn version(build: &mut Build, id: Option<WorkloadId>, state: &State) -> (Kind, V
         Kind::DaemonSet => Strategy::Daemon((update["type"] != "OnDelete").then(|| bounds(&update["rollingUpdate"]))),
         Kind::StatefulSet => Strategy::Stateful {
             parallel: spec["podManagementPolicy"] == "Parallel",
-            partition: (update["type"] != "OnDelete").then(|| update.at("rollingUpdate.partition").count().unwrap_or(0)),
+            partition: (update["type"] != "OnDelete")
+                .then(|| update.at("rollingUpdate.partition").count().unwrap_or(0)),
             first_ordinal: spec.at("ordinals.start").count().unwrap_or(0),
         },
         Kind::Job => job(spec, None),
         Kind::CronJob => job(spec.at("jobTemplate.spec"), cron(spec)),
         Kind::ReplicaSet | Kind::ReplicationController | Kind::Rollout => Strategy::Replicate,
     };
-    let deadline = spec["progressDeadlineSeconds"].seconds().unwrap_or(if kind == Kind::Rollout { Time::seconds(600) } else { Time::NEVER });
+    let deadline = spec["progressDeadlineSeconds"].seconds().unwrap_or(if kind == Kind::Rollout {
+        Time::seconds(600)
+    } else {
+        Time::NEVER
+    });
     let version = Version {
         template,
         replicas: spec["replicas"].count().unwrap_or(0),
@@ -89,7 +121,11 @@ fn version(build: &mut Build, id: Option<WorkloadId>, state: &State) -> (Kind, V
 
 fn cron(spec: &Value) -> Option<CronSpec> {
     let concurrency = spec["concurrencyPolicy"].text().parse().unwrap_or(Concurrency::Allow);
-    Some(CronSpec { schedule: schedule(spec["schedule"].text())?, concurrency, starting_deadline: spec["startingDeadlineSeconds"].seconds() })
+    Some(CronSpec {
+        schedule: schedule(spec["schedule"].text())?,
+        concurrency,
+        starting_deadline: spec["startingDeadlineSeconds"].seconds(),
+    })
 }
 
 fn job(spec: &Value, cron: Option<CronSpec>) -> Strategy {
@@ -117,7 +153,14 @@ fn add_bare_pods(build: &mut Build) {
             pod.discard("spec.nodeName");
         }
         let template = template_of_pod(build, state, pod);
-        build.scenario.bare_pods.push(BarePod { name: state.object.key.name, template, node: None, at_start: state.since == 0, position: *position, owned_elsewhere: false });
+        build.scenario.bare_pods.push(BarePod {
+            name: state.object.key.name,
+            template,
+            node: None,
+            at_start: state.since == 0,
+            position: *position,
+            owned_elsewhere: false,
+        });
     }
     build.plan.pods = pods;
 }
@@ -125,7 +168,12 @@ fn add_bare_pods(build: &mut Build) {
 /// The workload that a dumped pod belongs to, which may not be in the input.
 fn root_owner(build: &Build, pod: &LivePod) -> Key {
     let objects = &build.project.objects;
-    build.project.live.owner(pod.owner, objects.contains_key(&pod.owner)).filter(|owner| objects.contains_key(owner)).unwrap_or(pod.owner)
+    build
+        .project
+        .live
+        .owner(pod.owner, objects.contains_key(&pod.owner))
+        .filter(|owner| objects.contains_key(owner))
+        .unwrap_or(pod.owner)
 }
 
 fn tenant(name: Ustr, template: TemplateId) -> BarePod {
@@ -136,31 +184,46 @@ fn tenant(name: Ustr, template: TemplateId) -> BarePod {
 fn add_tenants(build: &mut Build) {
     let (live, mut templates, mut dumped) = (&build.project.live, FxHashMap::default(), FxHashSet::default());
     let before = build.scenario.bare_pods.len();
-    for pod in live.pods.iter().filter(|pod| !build.plan.workloads.contains_key(&root_owner(build, pod))).collect::<Vec<_>>() {
+    for pod in
+        live.pods.iter().filter(|pod| !build.plan.workloads.contains_key(&root_owner(build, pod))).collect::<Vec<_>>()
+    {
         dumped.insert(root_owner(build, pod));
         let template = *templates.entry(pod.template).or_insert_with(|| {
-            let object = Object { key: pod.key, origin: pod.origin, json: live.templates[pod.template].as_str().into() };
+            let object =
+                Object { key: pod.key, origin: pod.origin, json: live.templates[pod.template].as_str().into() };
             let value = object.stored();
             let has_containers = !value.at("spec.containers").items().is_empty();
             has_containers.then(|| template_of_pod(build, &State { object, since: 0, given: true }, value))
         });
         if let Some(template) = template {
             // A drain leaves the pods of DaemonSets, and static pods, where they are.
-            build.scenario.templates[template].node_name = pod.node.filter(|_| matches!(pod.owner.kind.as_str(), "DaemonSet" | "Node")).map(|_| ustr(""));
+            build.scenario.templates[template].node_name =
+                pod.node.filter(|_| matches!(pod.owner.kind.as_str(), "DaemonSet" | "Node")).map(|_| ustr(""));
             build.scenario.bare_pods.push(tenant(pod.key.name, template));
             build.dumped_nodes.push((build.scenario.bare_pods.len() - 1, pod.node));
         }
     }
     for object in std::mem::take(&mut build.plan.tenants).into_iter().filter(|object| !dumped.contains(&object.key)) {
         if object.value().at("spec.template").is_set() {
-            let (name, (kind, version)) = (object.key.name, version(build, None, &State { object, since: 0, given: true }));
+            let (name, (kind, version)) =
+                (object.key.name, version(build, None, &State { object, since: 0, given: true }));
             build.daemon_tenants.extend((kind == Kind::DaemonSet).then_some((name, version.template)));
-            let count = u64::from(version.replicas).min(limits::PODS + 1 - (build.scenario.bare_pods.len() as u64).min(limits::PODS));
-            build.scenario.bare_pods.extend((0..count).map(|index| tenant(ustr(&format!("{name}-{index}")), version.template)));
+            let count = u64::from(version.replicas)
+                .min(limits::PODS + 1 - (build.scenario.bare_pods.len() as u64).min(limits::PODS));
+            build
+                .scenario
+                .bare_pods
+                .extend((0..count).map(|index| tenant(ustr(&format!("{name}-{index}")), version.template)));
         }
     }
     if let count @ 1.. = build.scenario.bare_pods.len() - before {
-        build.note(NoteKind::NotModelled, format!("{} of other workloads only take up room, and are not replaced when evicted", counted(count as f64, "pod")));
+        build.note(
+            NoteKind::NotModelled,
+            format!(
+                "{} of other workloads only take up room, and are not replaced when evicted",
+                counted(count as f64, "pod")
+            ),
+        );
     }
 }
 
@@ -170,7 +233,11 @@ fn add_arrivals(build: &mut Build) -> Result<(), InputError> {
     let container = json!({"name": "main", "image": "arrivals", "imagePullPolicy": "IfNotPresent", "resources": {"requests": {"cpu": 1, "memory": 1}}});
     let mut pod = json!({"kind": "Pod", "spec": {"restartPolicy": "Never", "containers": [container]}});
     fill_defaults(&mut pod);
-    let object = Object::new(Key::new("Pod", build.project.shelf.namespace, "arrivals"), build.project.shelf.origin.unwrap_or_default(), &pod);
+    let object = Object::new(
+        Key::new("Pod", build.project.shelf.namespace, "arrivals"),
+        build.project.shelf.origin.unwrap_or_default(),
+        &pod,
+    );
     let template = template_of_pod(build, &State { object, since: 0, given: true }, pod);
     build.scenario.templates[template].containers[0].assumed_finish = None;
     build.scenario.arrivals = Some(Arrivals { template, pods });
@@ -187,7 +254,8 @@ pub fn place(build: &mut Build) {
         }
     }
     let ownerless = build.plan.pods.iter().enumerate().filter(|(_, (state, _))| state.since == 0);
-    let ownerless = ownerless.map(|(index, (state, _))| (index, state.object.value().at("spec.nodeName").word_if_any()));
+    let ownerless =
+        ownerless.map(|(index, (state, _))| (index, state.object.value().at("spec.nodeName").word_if_any()));
     for (index, node) in ownerless.chain(build.dumped_nodes.iter().copied()) {
         let pod = &mut build.scenario.bare_pods[index];
         pod.node = find(node);
@@ -198,7 +266,14 @@ pub fn place(build: &mut Build) {
     for (name, template) in std::mem::take(&mut build.daemon_tenants) {
         build.scenario.templates[template].node_name = Some(ustr(""));
         let rules = &build.scenario.placements[build.scenario.templates[template].placement];
-        let homes = with_ids(&build.scenario.nodes).filter(|(_, node)| node.present && rules.selects(node.name, &node.labels) && rules.repelled_by(&node.taints).is_none());
-        build.scenario.bare_pods.extend(homes.map(|(id, node)| BarePod { node: Some(id), ..tenant(ustr(&format!("{name}-{}", node.name)), template) }));
+        let homes = with_ids(&build.scenario.nodes).filter(|(_, node)| {
+            node.present && rules.selects(node.name, &node.labels) && rules.repelled_by(&node.taints).is_none()
+        });
+        build.scenario.bare_pods.extend(
+            homes.map(|(id, node)| BarePod {
+                node: Some(id),
+                ..tenant(ustr(&format!("{name}-{}", node.name)), template)
+            }),
+        );
     }
 }

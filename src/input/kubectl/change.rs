@@ -41,7 +41,9 @@ impl Change {
             Self::Images(_) | Self::Environment(..) | Self::Resources(..) => runs_pods(kind) && kind != "Pod",
             Self::Selector(_) => kind == "Service",
             Self::Metadata(..) | Self::Patch(..) => true,
-            Self::Scale(_) => matches!(kind, "Deployment" | "ReplicaSet" | "ReplicationController" | "StatefulSet" | "Rollout"),
+            Self::Scale(_) => {
+                matches!(kind, "Deployment" | "ReplicaSet" | "ReplicationController" | "StatefulSet" | "Rollout")
+            }
             Self::Restart | Self::Undo(_) => kind.parse().is_ok_and(crate::model::Kind::rolls),
             Self::Pause(_) => matches!(kind, "Deployment" | "Rollout"),
         }
@@ -53,7 +55,10 @@ impl Change {
 
     pub fn writes_replicas(&self) -> bool {
         match self {
-            Self::Patch(PatchType::Json, operations) => operations.items().iter().any(|operation| operation["path"] == "/spec/replicas" && operation["op"] != "test"),
+            Self::Patch(PatchType::Json, operations) => operations
+                .items()
+                .iter()
+                .any(|operation| operation["path"] == "/spec/replicas" && operation["op"] != "test"),
             Self::Patch(_, patch) => patch["spec"].get("replicas").is_some(),
             change => matches!(change, Self::Scale(_)),
         }
@@ -67,9 +72,14 @@ impl Change {
                     edit_containers(object, name, |container| container["image"] = json!(image))?;
                 }
             }
-            Self::Environment(name, variables) => edit_containers(object, name, |container| set_environment(container, variables))?,
+            Self::Environment(name, variables) => {
+                edit_containers(object, name, |container| set_environment(container, variables))?
+            }
             Self::Resources(name, lists) => edit_containers(object, name, |container| {
-                lists.iter().filter(|(_, amounts)| !amounts.is_empty()).for_each(|(list, amounts)| assign(container.reach("resources").child(list), amounts));
+                lists
+                    .iter()
+                    .filter(|(_, amounts)| !amounts.is_empty())
+                    .for_each(|(list, amounts)| assign(container.reach("resources").child(list), amounts));
             })?,
             Self::Selector(labels) => {
                 object.discard("spec.selector");
@@ -79,11 +89,15 @@ impl Change {
             Self::Patch(PatchType::Strategic, patch) => merge(object, &Value::Null, patch),
             Self::Patch(PatchType::Merge, patch) => json_patch::merge(object, patch),
             Self::Patch(PatchType::Json, patch) => {
-                let operations: json_patch::Patch = serde_json::from_value(patch.clone()).map_err(|error| format!("the patch is not valid: {error}"))?;
+                let operations: json_patch::Patch = serde_json::from_value(patch.clone())
+                    .map_err(|error| format!("the patch is not valid: {error}"))?;
                 json_patch::patch(object, &operations).map_err(|error| format!("the patch does not apply: {error}"))?;
             }
             Self::Scale(replicas) => *object.reach("spec.replicas") = json!(replicas),
-            Self::Restart => *object.reach("spec.template.metadata.annotations").child("kubectl.kubernetes.io/restartedAt") = format!("{}s", now.0 / Time::SECOND.0).into(),
+            Self::Restart => {
+                *object.reach("spec.template.metadata.annotations").child("kubectl.kubernetes.io/restartedAt") =
+                    format!("{}s", now.0 / Time::SECOND.0).into()
+            }
             Self::Pause(paused) => *object.reach("spec.paused") = json!(paused),
             Self::Undo(_) => (),
         }
@@ -113,8 +127,13 @@ fn edit_containers(object: &mut Value, pattern: &str, mut edit: impl FnMut(&mut 
     let (spec, wildcard) = (object.reach(pod_spec_path(object["kind"].text())), wildmatch::WildMatch::new(pattern));
     let is_meant = |container: &Value| wildcard.matches(container["name"].text());
     if !containers(spec).any(is_meant) {
-        return Err(format!("there is no container named {pattern:?}, only {}", some_of(containers(spec).map(|container| container["name"].text()), 6)));
+        return Err(format!(
+            "there is no container named {pattern:?}, only {}",
+            some_of(containers(spec).map(|container| container["name"].text()), 6)
+        ));
     }
-    CONTAINER_LISTS.iter().for_each(|list| spec.each_mut(list).filter(|container| is_meant(container)).for_each(&mut edit));
+    CONTAINER_LISTS
+        .iter()
+        .for_each(|list| spec.each_mut(list).filter(|container| is_meant(container)).for_each(&mut edit));
     Ok(())
 }

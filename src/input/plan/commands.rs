@@ -13,25 +13,54 @@ use crate::{
 impl Planner<'_> {
     pub(super) fn run(&mut self, command: &Command) -> Result<(), Stop> {
         match &command.verb {
-            Verb::Write(writing, objects) => self.each(objects, |planner, object| if planner.is_tenant(object.key) { Ok(()) } else { planner.write(*writing, object) }),
+            Verb::Write(writing, objects) => {
+                self.each(
+                    objects,
+                    |planner, object| {
+                        if planner.is_tenant(object.key) { Ok(()) } else { planner.write(*writing, object) }
+                    },
+                )
+            }
             Verb::Change(targets, change) => {
                 for pods in self.pods(targets)? {
                     match change {
                         Change::Metadata("labels", labels) => self.actions.push(Planned::Relabel(pods, labels.clone())),
-                        Change::Metadata(_, notes) if notes.iter().all(|(key, _)| !key.ends_with("pod-deletion-cost")) => (),
+                        Change::Metadata(_, notes)
+                            if notes.iter().all(|(key, _)| !key.ends_with("pod-deletion-cost")) =>
+                        {
+                            ()
+                        }
                         Change::Metadata(_, notes) => self.actions.push(Planned::Relabel(pods, notes.clone())),
-                        _ => return Err(Stop::Never("of a running pod, only labels and annotations can be changed here".into())),
+                        _ => {
+                            return Err(Stop::Never(
+                                "of a running pod, only labels and annotations can be changed here".into(),
+                            ));
+                        }
                     }
                 }
                 self.each(&self.objects(targets)?, |planner, key| planner.change(*key, change))
             }
             Verb::Delete { targets, grace, orphan, must_exist } => {
                 for pods in self.pods(targets)? {
-                    pods.name.iter().for_each(|name| drop(self.drafts.get_mut(&Key::new("Pod", pods.namespace.unwrap_or_default(), name)).map(std::mem::take)));
-                    self.actions.push(Planned::Ready(Action::DeletePods { pods, grace: *grace, must_exist: *must_exist }));
+                    pods.name.iter().for_each(|name| {
+                        drop(
+                            self.drafts
+                                .get_mut(&Key::new("Pod", pods.namespace.unwrap_or_default(), name))
+                                .map(std::mem::take),
+                        )
+                    });
+                    self.actions.push(Planned::Ready(Action::DeletePods {
+                        pods,
+                        grace: *grace,
+                        must_exist: *must_exist,
+                    }));
                 }
-                let keys = self.objects(targets).or_else(|stop| if *must_exist { Err(stop) } else { Ok(targets.named.clone()) })?;
-                self.each(&keys, |planner, key| planner.delete(*key, *orphan, *grace).or_else(|stop| if *must_exist { Err(stop) } else { Ok(()) }))
+                let keys = self
+                    .objects(targets)
+                    .or_else(|stop| if *must_exist { Err(stop) } else { Ok(targets.named.clone()) })?;
+                self.each(&keys, |planner, key| {
+                    planner.delete(*key, *orphan, *grace).or_else(|stop| if *must_exist { Err(stop) } else { Ok(()) })
+                })
             }
             Verb::Tell(targets, action) => self.each(&self.objects(targets)?, |planner, key| {
                 planner.drafts_of(*key)?;
@@ -40,7 +69,9 @@ impl Planner<'_> {
                 Ok(())
             }),
             Verb::Nodes(targets, actions) => {
-                let planned = |action| Planned::Nodes(targets.named.iter().map(|key| key.name).collect(), targets.selector.clone(), action);
+                let planned = |action| {
+                    Planned::Nodes(targets.named.iter().map(|key| key.name).collect(), targets.selector.clone(), action)
+                };
                 self.actions.extend(actions.iter().cloned().map(planned));
                 Ok(())
             }
@@ -65,14 +96,22 @@ impl Planner<'_> {
     }
 
     fn ever_written(&self) -> impl Iterator<Item = &Key> + Clone {
-        let written = self.commands.iter().flatten().flat_map(|command| if let Verb::Write(_, objects) = &command.verb { &objects[..] } else { &[] });
+        let written = self
+            .commands
+            .iter()
+            .flatten()
+            .flat_map(|command| if let Verb::Write(_, objects) = &command.verb { &objects[..] } else { &[] });
         self.project.objects.keys().chain(written.map(|object| &object.key))
     }
 
     /// Those other than pods.
     fn objects(&self, targets: &Targets) -> Result<Vec<Key>, Stop> {
         let named = targets.named.iter().filter(|key| key.kind != "Pod" && !self.is_tenant(**key));
-        let is_unknown = |key: &&Key| !self.drafts.contains_key(*key) && !is_awaited_by_pods(**key) && self.ever_written().all(|known| known != *key);
+        let is_unknown = |key: &&Key| {
+            !self.drafts.contains_key(*key)
+                && !is_awaited_by_pods(**key)
+                && self.ever_written().all(|known| known != *key)
+        };
         if let Some(key) = named.clone().find(is_unknown) {
             let hint = match self.ever_written().find(|known| (known.kind, known.name) == (key.kind, key.name)) {
                 Some(elsewhere) => format!("; add -n {}", elsewhere.namespace),
@@ -80,37 +119,66 @@ impl Planner<'_> {
             };
             return Err(Stop::Never(format!("there is no {key}{hint}")));
         }
-        let is_listed = |key: &Key| key.kind != "Pod" && targets.kinds.contains(&key.kind.as_str()) && targets.namespace.is_none_or(|namespace| namespace == key.namespace);
-        let is_selected = |live: &super::Object| targets.selector.0.is_empty() || targets.selector.matches(&live.value().at("metadata.labels").labels());
-        let listed = self.drafts.iter().filter(|_| !targets.kinds.is_empty()).filter(|(key, drafts)| is_listed(key) && drafts.first().is_some_and(|draft| is_selected(&draft.live)));
+        let is_listed = |key: &Key| {
+            key.kind != "Pod"
+                && targets.kinds.contains(&key.kind.as_str())
+                && targets.namespace.is_none_or(|namespace| namespace == key.namespace)
+        };
+        let is_selected = |live: &super::Object| {
+            targets.selector.0.is_empty() || targets.selector.matches(&live.value().at("metadata.labels").labels())
+        };
+        let listed = self
+            .drafts
+            .iter()
+            .filter(|_| !targets.kinds.is_empty())
+            .filter(|(key, drafts)| is_listed(key) && drafts.first().is_some_and(|draft| is_selected(&draft.live)));
         let keys: Vec<_> = named.chain(listed.map(|(key, _)| key)).copied().collect();
         let could_match = || self.ever_written().any(is_listed) || targets.kinds.iter().all(|kind| *kind == "Pod");
         if keys.is_empty() && !could_match() {
-            return Err(Stop::Never(format!("there is no {} in the namespace {}", targets.kinds.join(" or "), targets.namespace.unwrap_or_default())));
+            return Err(Stop::Never(format!(
+                "there is no {} in the namespace {}",
+                targets.kinds.join(" or "),
+                targets.namespace.unwrap_or_default()
+            )));
         }
         Ok(keys)
     }
 
     fn pods(&self, targets: &Targets) -> Result<Vec<PodFilter>, Stop> {
         let named = |key: &Key| {
-            let could_make = |known: &Key| known == key || known.workload_kind().is_some() && key.name.starts_with(&format!("{}-", known.name));
+            let could_make = |known: &Key| {
+                known == key || known.workload_kind().is_some() && key.name.starts_with(&format!("{}-", known.name))
+            };
             match self.ever_written().chain(self.project.live.pods.iter().map(|pod| &pod.key)).any(could_make) {
-                true => Ok(PodFilter { namespace: Some(key.namespace), selector: Selector::default(), name: Some(key.name.to_string()) }),
+                true => Ok(PodFilter {
+                    namespace: Some(key.namespace),
+                    selector: Selector::default(),
+                    name: Some(key.name.to_string()),
+                }),
                 false => Err(Stop::Never(format!("nothing in the input makes a pod named {}", key.name))),
             }
         };
-        let listed = targets.kinds.contains(&"Pod").then(|| Ok(PodFilter { namespace: targets.namespace, selector: targets.selector.clone(), name: None }));
+        let listed = targets
+            .kinds
+            .contains(&"Pod")
+            .then(|| Ok(PodFilter { namespace: targets.namespace, selector: targets.selector.clone(), name: None }));
         targets.named.iter().filter(|key| key.kind == "Pod").map(named).chain(listed).collect()
     }
 
     fn delete(&mut self, key: Key, orphan: bool, grace: Option<Time>) -> Result<(), Stop> {
         if key.kind == "Namespace" {
-            let inside: Vec<_> = self.drafts.iter().filter(|(inner, drafts)| inner.namespace == key.name && inner.kind != "Pod" && !drafts.is_empty()).map(|(inner, _)| *inner).collect();
+            let inside: Vec<_> = self
+                .drafts
+                .iter()
+                .filter(|(inner, drafts)| inner.namespace == key.name && inner.kind != "Pod" && !drafts.is_empty())
+                .map(|(inner, _)| *inner)
+                .collect();
             self.each(&inside, |planner, inner| planner.delete(*inner, false, grace))?;
             let pods = PodFilter { namespace: Some(key.name), selector: Selector::default(), name: None };
             self.actions.push(Planned::Ready(Action::DeletePods { pods, grace, must_exist: false }));
         }
-        let switch = if is_awaited_by_pods(key) { Some(self.plan.presence_of(key)) } else { self.drafts_of(key)?[0].switch };
+        let switch =
+            if is_awaited_by_pods(key) { Some(self.plan.presence_of(key)) } else { self.drafts_of(key)?[0].switch };
         let removal = self.workload(key).map(|workload| Action::DeleteWorkload { workload, orphan });
         self.actions.extend(removal.or(switch.map(|switch| Action::Switch(switch, false))).map(Planned::Ready));
         self.drafts.insert(key, Vec::new());

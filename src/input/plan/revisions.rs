@@ -63,8 +63,18 @@ impl Draft {
 
     /// The template to go back to, and whether the history limit may have dropped it.
     fn earlier_template(&self, revision: u32, limit: u32) -> Result<(Value, bool), Stop> {
-        let at = if revision == 0 { self.history.len().checked_sub(2) } else { self.history.iter().position(|(number, _)| *number == revision) };
-        let at = at.ok_or_else(|| Stop::Now(if revision == 0 { "no rollout history found".into() } else { format!("revision {revision} is not in the history") }))?;
+        let at = if revision == 0 {
+            self.history.len().checked_sub(2)
+        } else {
+            self.history.iter().position(|(number, _)| *number == revision)
+        };
+        let at = at.ok_or_else(|| {
+            Stop::Now(if revision == 0 {
+                "no rollout history found".into()
+            } else {
+                format!("revision {revision} is not in the history")
+            })
+        })?;
         Ok((template(&self.history[at].1.stored()).clone(), self.history.len() - 1 - at > limit as usize))
     }
 }
@@ -79,7 +89,11 @@ struct Manner {
 
 impl Planner<'_> {
     pub(super) fn drafts_of(&self, key: Key) -> Result<&[Draft], Stop> {
-        self.drafts.get(&key).filter(|drafts| !drafts.is_empty()).map(Vec::as_slice).ok_or_else(|| Stop::Now(format!("{key} not found")))
+        self.drafts
+            .get(&key)
+            .filter(|drafts| !drafts.is_empty())
+            .map(Vec::as_slice)
+            .ok_or_else(|| Stop::Now(format!("{key} not found")))
     }
 
     pub(super) fn write(&mut self, writing: Writing, manifest: &Object) -> Result<(), Stop> {
@@ -95,9 +109,14 @@ impl Planner<'_> {
             Err(missing) if writing == Writing::Replace => return Err(missing),
             Err(_) => return self.create(written, value),
         };
-        let writes_replicas = writing == Writing::Replace || value.at("spec.replicas").is_set() || last.at("spec.replicas").is_set();
+        let writes_replicas =
+            writing == Writing::Replace || value.at("spec.replicas").is_set() || last.at("spec.replicas").is_set();
         self.rewrite(key, Manner { writes_replicas, is_undo: false, is_manifest: true }, |_, draft, live| {
-            if writing == Writing::Replace { live.clone_from(&value) } else { merge(live, &draft.last_applied(), &value) }
+            if writing == Writing::Replace {
+                live.clone_from(&value)
+            } else {
+                merge(live, &draft.last_applied(), &value)
+            }
             (draft.applied, draft.live.origin, draft.renewed) = (Some(written.clone()), written.origin, true);
             Ok(false)
         })
@@ -108,7 +127,12 @@ impl Planner<'_> {
         self.admit(&written, value)?;
         let draft = self.record(Draft::new(written.clone(), Some(written)));
         if let Some((workload, version)) = self.workload(key).zip(draft.version) {
-            self.actions.push(Planned::Ready(Action::Edit(Edit { workload, versions: vec![(None, version)], replicas: None, is_undo: false })));
+            self.actions.push(Planned::Ready(Action::Edit(Edit {
+                workload,
+                versions: vec![(None, version)],
+                replicas: None,
+                is_undo: false,
+            })));
         }
         self.drafts.insert(key, vec![draft]);
         Ok(())
@@ -119,16 +143,27 @@ impl Planner<'_> {
             return Err(Stop::Never(format!("this cannot be done to a {}", key.kind)));
         } else if super::is_awaited_by_pods(key) {
             return Ok(());
-        } else if let Some((lender, _)) = self.borrowers.iter().find(|(_, rollout)| *rollout == key && change.edits_template()) {
+        } else if let Some((lender, _)) =
+            self.borrowers.iter().find(|(_, rollout)| *rollout == key && change.edits_template())
+        {
             return self.change(*lender, change);
         }
-        let manner = Manner { writes_replicas: change.writes_replicas(), is_undo: matches!(change, Change::Undo(_)), is_manifest: false };
+        let manner = Manner {
+            writes_replicas: change.writes_replicas(),
+            is_undo: matches!(change, Change::Undo(_)),
+            is_manifest: false,
+        };
         self.rewrite(key, manner, |planner, draft, live| {
             match (change, live.at("spec.paused").is_true()) {
-                (Change::Restart | Change::Undo(_), true) => return Err(Stop::Now(format!("{key} is paused; resume it first"))),
-                (Change::Pause(wanted), paused) if *wanted == paused => return Err(Stop::Now(format!("{key} is {} paused", if paused { "already" } else { "not" }))),
+                (Change::Restart | Change::Undo(_), true) => {
+                    return Err(Stop::Now(format!("{key} is paused; resume it first")));
+                }
+                (Change::Pause(wanted), paused) if *wanted == paused => {
+                    return Err(Stop::Now(format!("{key} is {} paused", if paused { "already" } else { "not" })));
+                }
                 (Change::Undo(revision), _) => {
-                    let (earlier, may_fail) = draft.earlier_template(*revision, live.at("spec.revisionHistoryLimit").count().unwrap_or(10))?;
+                    let (earlier, may_fail) = draft
+                        .earlier_template(*revision, live.at("spec.revisionHistoryLimit").count().unwrap_or(10))?;
                     *live.reach("spec.template") = earlier;
                     return Ok(may_fail);
                 }
@@ -147,7 +182,12 @@ impl Planner<'_> {
     }
 
     /// Edits each state that the object may be in. `edit` tells whether it may fail in a run, and leave the state as it is.
-    fn rewrite(&mut self, key: Key, manner: Manner, edit: impl Fn(&Self, &mut Draft, &mut Value) -> Result<bool, Stop>) -> Result<(), Stop> {
+    fn rewrite(
+        &mut self,
+        key: Key,
+        manner: Manner,
+        edit: impl Fn(&Self, &mut Draft, &mut Value) -> Result<bool, Stop>,
+    ) -> Result<(), Stop> {
         let (mut drafts, mut versions, mut replicas) = (Vec::new(), Vec::new(), None);
         for earlier in self.drafts_of(key)?.to_vec() {
             let (mut draft, mut before) = (earlier.clone(), earlier.live.stored());
@@ -175,7 +215,12 @@ impl Planner<'_> {
             let is_new = versions.iter().any(|(from, to)| *from != Some(*to));
             let action = match replicas {
                 Some(replicas) if !is_new && !manner.is_manifest => Some(Action::Scale(workload, replicas)),
-                _ => (is_new || replicas.is_some()).then_some(Action::Edit(Edit { workload, versions, replicas, is_undo: manner.is_undo })),
+                _ => (is_new || replicas.is_some()).then_some(Action::Edit(Edit {
+                    workload,
+                    versions,
+                    replicas,
+                    is_undo: manner.is_undo,
+                })),
             };
             self.actions.extend(action.map(Planned::Ready));
         }
@@ -187,7 +232,10 @@ impl Planner<'_> {
             let lent = template(&self.drafts_of(lender)?[0].live.stored()).clone();
             self.rewrite(rollout, Manner { writes_replicas: false, ..manner }, |planner, _, live| {
                 *live.reach("spec.template") = lent.clone();
-                Ok(planner.editor.edit(rollout, live, |setting| !setting.edits_replicas() && !(manner.is_undo && setting.new_only)).map(|()| false)?)
+                Ok(planner
+                    .editor
+                    .edit(rollout, live, |setting| !setting.edits_replicas() && !(manner.is_undo && setting.new_only))
+                    .map(|()| false)?)
             })?;
         }
         Ok(())

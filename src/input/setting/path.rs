@@ -20,8 +20,13 @@ impl std::str::FromStr for Path {
             steps.push(step.trim_matches(['"', '\'']).to_owned());
             rest = after.strip_prefix('.').unwrap_or(after);
         }
-        let is_sound = (1..=crate::model::limits::NESTING).contains(&steps.len()) && steps.iter().all(|step| !step.is_empty());
-        if is_sound { Ok(Self(steps)) } else { Err(format!("{text:?} is not a path, such as spec.template.spec.containers[0].image")) }
+        let is_sound =
+            (1..=crate::model::limits::NESTING).contains(&steps.len()) && steps.iter().all(|step| !step.is_empty());
+        if is_sound {
+            Ok(Self(steps))
+        } else {
+            Err(format!("{text:?} is not a path, such as spec.template.spec.containers[0].image"))
+        }
     }
 }
 
@@ -43,7 +48,8 @@ fn set(parent: &mut Value, steps: &[String], value: Value) -> Result<(), String>
     }
     match parent {
         Value::Array(items) => {
-            let at = index.or_else(|| items.iter().position(|item| item["name"] == *step)).filter(|at| *at <= items.len());
+            let at =
+                index.or_else(|| items.iter().position(|item| item["name"] == *step)).filter(|at| *at <= items.len());
             let at = at.ok_or_else(|| format!("the list has no item [{step}]"))?;
             items.resize(items.len().max(at + 1), Value::Null);
             set(&mut items[at], rest, value)?;

@@ -19,7 +19,10 @@ pub fn success_analysis() -> Value {
 pub fn convert(object: &mut Value, strategy: &str, service: Ustr) -> Result<(), String> {
     let (old, is_argo) = (object.at("spec.strategy"), matches!(strategy, "canary" | "blue-green"));
     if object.at("spec.workloadRef").is_set() && !is_argo {
-        return Err("a Rollout with a workloadRef cannot become a Deployment; give that Deployment alone, with its replicas".into());
+        return Err(
+            "a Rollout with a workloadRef cannot become a Deployment; give that Deployment alone, with its replicas"
+                .into(),
+        );
     }
     let bounds = if old["canary"].is_set() { &old["canary"] } else { &old["rollingUpdate"] };
     let (surge, unavailable) = (&bounds["maxSurge"], &bounds["maxUnavailable"]);
@@ -27,7 +30,9 @@ pub fn convert(object: &mut Value, strategy: &str, service: Ustr) -> Result<(), 
     let mut new = match strategy {
         "canary" if old["canary"].is_set() => json!({"canary": old["canary"]}),
         "blue-green" if old["blueGreen"].is_set() => json!({"blueGreen": old["blueGreen"]}),
-        "rolling" => json!({"type": "RollingUpdate", "rollingUpdate": {"maxSurge": surge, "maxUnavailable": unavailable}}),
+        "rolling" => {
+            json!({"type": "RollingUpdate", "rollingUpdate": {"maxSurge": surge, "maxUnavailable": unavailable}})
+        }
         "recreate" => json!({"type": "Recreate"}),
         "canary" => {
             let steps = json!([{"setWeight": 10}, {"analysis": analysis}, {"setWeight": 50}, {"analysis": analysis}]);
@@ -39,7 +44,10 @@ pub fn convert(object: &mut Value, strategy: &str, service: Ustr) -> Result<(), 
     let (version, kind) = if is_argo { ("argoproj.io/v1alpha1", "Rollout") } else { ("apps/v1", "Deployment") };
     (object["apiVersion"], object["kind"]) = (version.into(), kind.into());
     *object.reach("spec.strategy") = new;
-    for argos in ["spec.progressDeadlineAbort", "spec.rollbackWindow", "spec.analysis", "spec.restartAt"].into_iter().filter(|_| !is_argo) {
+    for argos in ["spec.progressDeadlineAbort", "spec.rollbackWindow", "spec.analysis", "spec.restartAt"]
+        .into_iter()
+        .filter(|_| !is_argo)
+    {
         object.discard(argos);
     }
     Ok(())

@@ -31,7 +31,10 @@ impl std::str::FromStr for Axis {
                 None => values.push(item.to_owned()),
             }
         }
-        Ok(Self { name: name.trim().into(), values: values.iter().map(|value| Setting::new(name, value)).collect::<Result<_, _>>()? })
+        Ok(Self {
+            name: name.trim().into(),
+            values: values.iter().map(|value| Setting::new(name, value)).collect::<Result<_, _>>()?,
+        })
     }
 }
 
@@ -43,11 +46,17 @@ fn split_unit(text: &str) -> Result<(f64, &str), String> {
 fn range(first: &str, rest: &str, name: &str) -> Result<Vec<String>, String> {
     let (last, step) = rest.split_once(':').map_or((rest, None), |(last, step)| (last, Some(step)));
     let written = [Some(first), Some(last), step].map(|part| part.map(|part| split_unit(part.trim())).transpose());
-    let [Some(first), Some(last), step] = [written[0].clone()?, written[1].clone()?, written[2].clone()?] else { return Ok(Vec::new()) };
+    let [Some(first), Some(last), step] = [written[0].clone()?, written[1].clone()?, written[2].clone()?] else {
+        return Ok(Vec::new());
+    };
     // `m` is a thousandth of a core, and otherwise a minute.
-    let is_amount = ["cpu", "memory"].iter().any(|resource| name.to_lowercase().contains(resource)) && !name.starts_with("scenario:apps");
+    let is_amount = ["cpu", "memory"].iter().any(|resource| name.to_lowercase().contains(resource))
+        && !name.starts_with("scenario:apps");
     let size = |unit: &str| {
-        let (amount, time) = (format!("1{unit}").parse().map(Quantity::as_f64).ok(), format!("1{unit}").parse().map(Time::as_seconds).ok());
+        let (amount, time) = (
+            format!("1{unit}").parse().map(Quantity::as_f64).ok(),
+            format!("1{unit}").parse().map(Time::as_seconds).ok(),
+        );
         if is_amount { amount } else { time.or(amount) }
     };
     let unit = if first.1.is_empty() && size(last.1).is_none() { last.1 } else { first.1 };
@@ -61,15 +70,27 @@ fn range(first: &str, rest: &str, name: &str) -> Result<Vec<String>, String> {
     if step <= 0.0 || count < 1.0 {
         return Err("a range goes upwards, in steps above 0".into());
     } else if count > limits::GRID_POINTS as f64 {
-        return Err(format!("the range has {} values, and the limit is {} points", rounded(count), rounded(limits::GRID_POINTS as f64)));
+        return Err(format!(
+            "the range has {} values, and the limit is {} points",
+            rounded(count),
+            rounded(limits::GRID_POINTS as f64)
+        ));
     }
-    Ok((0..count as u32).map(|index| format!("{}{unit}", ((first + step * f64::from(index)) * 1e9).round() / 1e9)).collect())
+    Ok((0..count as u32)
+        .map(|index| format!("{}{unit}", ((first + step * f64::from(index)) * 1e9).round() / 1e9))
+        .collect())
 }
 
 #[cfg(test)]
 mod tests {
     fn values(text: &str) -> String {
-        text.parse::<super::Axis>().unwrap().values.iter().map(|value| value.text.as_str()).collect::<Vec<_>>().join(" ")
+        text.parse::<super::Axis>()
+            .unwrap()
+            .values
+            .iter()
+            .map(|value| value.text.as_str())
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     #[test]

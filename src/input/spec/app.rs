@@ -97,15 +97,28 @@ fn drawn<T: Measured>(value: &Option<Varying<T>>) -> Option<Distribution> {
 
 impl App {
     pub fn plain_program() -> Program {
-        Program { pull: Some(Distribution::default()), threads: 1, workers: 1_000, backlog: 4_096, warmup_factor: 1.0, ..Program::default() }
+        Program {
+            pull: Some(Distribution::default()),
+            threads: 1,
+            workers: 1_000,
+            backlog: 4_096,
+            warmup_factor: 1.0,
+            ..Program::default()
+        }
     }
 
     pub fn check(&self) -> Checked {
         let rule = format!("must be from 1 to {}", limits::OPEN_REQUESTS);
-        for (key, count) in [("threads", self.threads), ("workers", self.workers), ("backlog", self.backlog.map(|count| count.max(1)))] {
+        for (key, count) in
+            [("threads", self.threads), ("workers", self.workers), ("backlog", self.backlog.map(|count| count.max(1)))]
+        {
             require(count.is_none_or(|count| (1..=limits::OPEN_REQUESTS).contains(&count)), key, &rule)?;
         }
-        require(self.warmup.cpu_factor.is_none_or(|factor| (0.0..=1e6).contains(&factor)), "warmup.cpuFactor", "must be from 0 to 1000000")
+        require(
+            self.warmup.cpu_factor.is_none_or(|factor| (0.0..=1e6).contains(&factor)),
+            "warmup.cpuFactor",
+            "must be from 0 to 1000000",
+        )
     }
 
     pub fn write_over(&self, program: &mut Program) {
@@ -152,7 +165,12 @@ impl ImageNames {
     pub fn of(image: &str) -> Self {
         let (named, bare) = (image.split('@').next().unwrap_or_default(), repository(image));
         let tagged = if image == bare { format!("{bare}:latest") } else { named.into() };
-        let endings = |form: &str| std::iter::once(0).chain(form.match_indices('/').map(|(at, _)| at + 1)).map(|at| form[at..].to_owned()).collect::<Vec<_>>();
+        let endings = |form: &str| {
+            std::iter::once(0)
+                .chain(form.match_indices('/').map(|(at, _)| at + 1))
+                .map(|at| form[at..].to_owned())
+                .collect::<Vec<_>>()
+        };
         Self([image, &tagged, bare].into_iter().flat_map(endings).collect())
     }
 

@@ -42,25 +42,38 @@ scalar!(Amount(Quantity), "A Kubernetes quantity, such as 250m or 512Mi.", amoun
 scalar!(Word(String), "A name.", |text| Ok(text.into()));
 scalar!(Share(f64), "Such as 5% or 0.05.", share);
 scalar!(Frequency(f64), "Such as 50/s or 300/m.", |text| per_second(text, Time::SECOND, number));
-scalar!(Growth(f64), "Such as 1Mi/s or 50Mi/h.", |text| per_second(text, Time::SECOND, |text| amount(text).map(Quantity::as_f64)));
-scalar!(Price(f64), "Such as 0.31/h.", |text| per_second(text, Time::seconds(3_600), number).map(|price| price * 3_600.0));
+scalar!(Growth(f64), "Such as 1Mi/s or 50Mi/h.", |text| per_second(text, Time::SECOND, |text| amount(text)
+    .map(Quantity::as_f64)));
+scalar!(Price(f64), "Such as 0.31/h.", |text| per_second(text, Time::seconds(3_600), number)
+    .map(|price| price * 3_600.0));
 
 fn amount(text: &str) -> Result<Quantity, String> {
-    text.parse().and_then(|amount| if amount < Quantity::default() { Err(format!("{text} may not be negative")) } else { Ok(amount) })
+    text.parse().and_then(|amount| {
+        if amount < Quantity::default() { Err(format!("{text} may not be negative")) } else { Ok(amount) }
+    })
 }
 
 fn number(text: &str) -> Result<f64, String> {
-    text.trim().parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0).ok_or_else(|| format!("{text:?} is not a number of 0 or more"))
+    text.trim()
+        .parse()
+        .ok()
+        .filter(|number: &f64| number.is_finite() && *number >= 0.0)
+        .ok_or_else(|| format!("{text:?} is not a number of 0 or more"))
 }
 
 pub fn share(text: &str) -> Result<f64, String> {
-    let share = text.strip_suffix('%').map_or_else(|| number(text), |percent| number(percent).map(|percent| percent / 100.0));
-    share.ok().filter(|share| *share <= 1.0).ok_or_else(|| format!("{text:?} is not a share; write one such as 5% or 0.05"))
+    let share =
+        text.strip_suffix('%').map_or_else(|| number(text), |percent| number(percent).map(|percent| percent / 100.0));
+    share
+        .ok()
+        .filter(|share| *share <= 1.0)
+        .ok_or_else(|| format!("{text:?} is not a share; write one such as 5% or 0.05"))
 }
 
 fn per_second(text: &str, default: Time, top: fn(&str) -> Result<f64, String>) -> Result<f64, String> {
     let Some((count, unit)) = text.split_once('/') else { return Ok(top(text)? / default.as_seconds()) };
-    let span = unit.parse().or_else(|_| format!("1{}", unit.trim()).parse()).ok().filter(|span: &Time| *span > Time::ZERO);
+    let span =
+        unit.parse().or_else(|_| format!("1{}", unit.trim()).parse()).ok().filter(|span: &Time| *span > Time::ZERO);
     Ok(top(count)? / span.ok_or_else(|| format!("{text:?} is not a rate; end it with /s, /m or /h"))?.as_seconds())
 }
 
@@ -111,7 +124,9 @@ impl<T: Measured> TryFrom<Value> for Varying<T> {
                 (0.0, _) => return Err("the median must be above 0".into()),
                 (median, p99) => Distribution::log_normal(median, p99),
             },
-            ["samples"] if !value["samples"].items().is_empty() => Distribution::Samples(value["samples"].items().iter().map(size).collect::<Result<_, _>>()?),
+            ["samples"] if !value["samples"].items().is_empty() => {
+                Distribution::Samples(value["samples"].items().iter().map(size).collect::<Result<_, _>>()?)
+            }
             _ => return Err("a distribution is {min, max}, {mean}, {median, p99} or {samples: [...]}".into()),
         };
         Ok(Self(distribution, PhantomData))
@@ -130,7 +145,12 @@ impl<T: Measured> JsonSchema for Varying<T> {
             json_schema!({"type": "object", "properties": properties, "required": keys, "additionalProperties": false})
         };
         let samples = serde_json::json!({"samples": {"type": "array", "items": one}});
-        let shapes = [serde_json::json!({"min": one, "max": one}), serde_json::json!({"mean": one}), serde_json::json!({"median": one, "p99": one}), samples];
+        let shapes = [
+            serde_json::json!({"min": one, "max": one}),
+            serde_json::json!({"mean": one}),
+            serde_json::json!({"median": one, "p99": one}),
+            samples,
+        ];
         json_schema!({"anyOf": std::iter::once(one.clone()).chain(shapes.map(shape)).collect::<Vec<_>>()})
     }
 }

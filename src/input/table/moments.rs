@@ -6,8 +6,8 @@ use super::plain_number;
 use crate::model::Time;
 
 const DATES: [&str; 16] = [
-    "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%y", "%d.%m.%Y", "%m/%d/%y", "%d/%m/%y", "%m/%d/%Y", "%d/%m/%Y", "%d-%m-%Y", "%m-%d-%Y",
-    "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d %Y", "%B %d %Y",
+    "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%y", "%d.%m.%Y", "%m/%d/%y", "%d/%m/%y", "%m/%d/%Y", "%d/%m/%Y",
+    "%d-%m-%Y", "%m-%d-%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d %Y", "%B %d %Y",
 ];
 const CLOCKS: [&str; 5] = [" %H:%M:%S%.f", " %H:%M", " %I:%M:%S%.f %p", " %I:%M %p", ""];
 /// Numbers above this count from 1970, and those below it from 0s.
@@ -20,18 +20,29 @@ type Misfit = (usize, String);
 /// Dates count from the earliest of them. Plain durations stay as they are.
 pub fn read(cells: &Cells, separator: u8) -> Result<Vec<Time>, Misfit> {
     let Some((_, first)) = cells.first() else { return Ok(Vec::new()) };
-    let is_span = |cell: &str| !cell.contains([':', '/', '-']) && cell.matches(['.', ',']).count() <= 2 && plain_number(cell, b'\t').map_or(true, |plain| plain.parse::<Time>().is_ok());
+    let is_span = |cell: &str| {
+        !cell.contains([':', '/', '-'])
+            && cell.matches(['.', ',']).count() <= 2
+            && plain_number(cell, b'\t').map_or(true, |plain| plain.parse::<Time>().is_ok())
+    };
     if is_span(first) && readings(&cells[..1]).is_empty() {
         return spans(cells, separator);
     }
     let readings = readings(cells);
-    let whole: Vec<_> = readings.iter().filter(|moments| moments.len() == cells.len()).map(|moments| from_earliest(moments)).collect();
+    let whole: Vec<_> =
+        readings.iter().filter(|moments| moments.len() == cells.len()).map(|moments| from_earliest(moments)).collect();
     match whole.first() {
         Some(moments) if whole.iter().all(|other| other == moments) => Ok(moments.clone()),
-        Some(_) => Err((cells[0].0, format!("{first:?} is ambiguous: the day or the month may come first; write dates as 2024-01-31"))),
+        Some(_) => Err((
+            cells[0].0,
+            format!("{first:?} is ambiguous: the day or the month may come first; write dates as 2024-01-31"),
+        )),
         None => {
             let (line, cell) = &cells[readings.iter().map(Vec::len).max().unwrap_or_default()];
-            Err((*line, format!("{cell:?} is not a time like the others; write seconds, or dates as 2024-01-31 12:00:00")))
+            Err((
+                *line,
+                format!("{cell:?} is not a time like the others; write seconds, or dates as 2024-01-31 12:00:00"),
+            ))
         }
     }
 }
@@ -52,11 +63,20 @@ fn spans(cells: &Cells, separator: u8) -> Result<Vec<Time>, Misfit> {
 /// For each spelling that fits the first cell, the cells up to the first that it does not fit.
 fn readings(cells: &Cells) -> Vec<Vec<Timestamp>> {
     let utc = |moment: DateTime| Offset::UTC.to_timestamp(moment).ok();
-    let read = |parse: &dyn Fn(&str) -> Option<Timestamp>| cells.iter().map_while(|(_, cell)| parse(cell)).collect::<Vec<_>>();
+    let read =
+        |parse: &dyn Fn(&str) -> Option<Timestamp>| cells.iter().map_while(|(_, cell)| parse(cell)).collect::<Vec<_>>();
     let standard = |cell: &str| {
         let cell = cell.trim_end_matches(" UTC").replace(',', ".");
-        let clock_alone = || cell.parse().ok().filter(|_| cell.contains(':')).and_then(|clock| utc(DateTime::from_parts(Default::default(), clock)));
-        cell.parse().ok().or_else(|| cell.parse().ok().filter(|_| cell.contains('-')).and_then(utc)).or_else(clock_alone)
+        let clock_alone = || {
+            cell.parse()
+                .ok()
+                .filter(|_| cell.contains(':'))
+                .and_then(|clock| utc(DateTime::from_parts(Default::default(), clock)))
+        };
+        cell.parse()
+            .ok()
+            .or_else(|| cell.parse().ok().filter(|_| cell.contains('-')).and_then(utc))
+            .or_else(clock_alone)
     };
     let mut readings = vec![read(&standard)];
     if readings[0].len() < cells.len() {

@@ -18,13 +18,20 @@ fn round_step(least: f64) -> f64 {
 
 impl Axis {
     fn ticked(end: f64, step: f64, show: impl Fn(f64) -> String) -> Self {
-        let ticks = (0..=(end / step + 1e-9) as u32).map(|index| f64::from(index) * step).map(|at| (at, show(at))).collect();
+        let ticks =
+            (0..=(end / step + 1e-9) as u32).map(|index| f64::from(index) * step).map(|at| (at, show(at))).collect();
         Self { range: (0.0, end), ticks, label: String::new(), has_grid: true }
     }
 
     pub fn time(end: f64) -> Self {
-        const STEPS: [f64; 16] = [1.0, 2.0, 5.0, 10.0, 15.0, 30.0, 60.0, 120.0, 300.0, 600.0, 900.0, 1_800.0, 3_600.0, 7_200.0, 14_400.0, 43_200.0];
-        let step = STEPS.into_iter().find(|step| end / step <= 12.0).unwrap_or_else(|| round_step((end / 86_400.0 / 12.0).max(1.0)) * 86_400.0);
+        const STEPS: [f64; 16] = [
+            1.0, 2.0, 5.0, 10.0, 15.0, 30.0, 60.0, 120.0, 300.0, 600.0, 900.0, 1_800.0, 3_600.0, 7_200.0, 14_400.0,
+            43_200.0,
+        ];
+        let step = STEPS
+            .into_iter()
+            .find(|step| end / step <= 12.0)
+            .unwrap_or_else(|| round_step((end / 86_400.0 / 12.0).max(1.0)) * 86_400.0);
         let show = |at: f64| match at {
             60.0 if end >= 120.0 => "1m".into(),
             60.0..120.0 if end >= 120.0 => format!("1m{}s", at - 60.0),
@@ -46,7 +53,12 @@ impl Axis {
 
     /// The names stand at 0, 1, 2 and so on. Of more than `most`, only some are shown.
     pub fn names(names: &[impl AsRef<str>], most: usize) -> Self {
-        let ticks = names.iter().enumerate().step_by(names.len().div_ceil(most).max(1)).map(|(index, name)| (index as f64, name.as_ref().into())).collect();
+        let ticks = names
+            .iter()
+            .enumerate()
+            .step_by(names.len().div_ceil(most).max(1))
+            .map(|(index, name)| (index as f64, name.as_ref().into()))
+            .collect();
         Self { range: (-0.5, names.len() as f64 - 0.5), ticks, label: String::new(), has_grid: false }
     }
 

@@ -43,9 +43,15 @@ struct Frame {
 
 impl Frame {
     fn new(panel: &Panel, (left, top): Point, width: f64, is_timed: bool) -> Self {
-        let margin = if is_timed { LEFT } else { panel.y.ticks.iter().map(|(_, name)| width_of(name) * WIDE_LETTER / LETTER).fold(36.0, f64::max).min(LEFT) + 18.0 };
+        let margin = if is_timed {
+            LEFT
+        } else {
+            panel.y.ticks.iter().map(|(_, name)| width_of(name) * WIDE_LETTER / LETTER).fold(36.0, f64::max).min(LEFT)
+                + 18.0
+        };
         let (start, end) = (left + margin, left + width - RIGHT);
-        let mut at = (start + if panel.title.is_empty() { 0.0 } else { width_of(&panel.title) * 1.12 + 18.0 }, top + 10.0);
+        let mut at =
+            (start + if panel.title.is_empty() { 0.0 } else { width_of(&panel.title) * 1.12 + 18.0 }, top + 10.0);
         let place = |(name, ..): &(String, _, _)| {
             at = if at.0 + width_of(name) + 20.0 > end { (start, at.1 + LINE_HEIGHT) } else { at };
             let own = at;
@@ -56,7 +62,13 @@ impl Frame {
         let has_labels = panel.shapes.iter().any(|shape| matches!(shape, Shape::Rule(_, label) if !label.is_empty()));
         let plot_top = at.1 + 14.0 + if has_labels { LINE_HEIGHT } else { 0.0 };
         let plot_bottom = plot_top + f64::from(panel.height);
-        Self { top, left, plot: [start, plot_top, end, plot_bottom], keys, bottom: plot_bottom + 34.0 + if panel.x.label.is_empty() { 0.0 } else { LINE_HEIGHT } }
+        Self {
+            top,
+            left,
+            plot: [start, plot_top, end, plot_bottom],
+            keys,
+            bottom: plot_bottom + 34.0 + if panel.x.label.is_empty() { 0.0 } else { LINE_HEIGHT },
+        }
     }
 }
 
@@ -64,7 +76,11 @@ impl Chart {
     fn layout(&self) -> (Vec<Frame>, f64) {
         let (width, mut top, mut frames) = (WIDTH / self.columns as f64, TITLE_HEIGHT, Vec::new());
         for row in self.panels.chunks(self.columns) {
-            frames.extend(row.iter().enumerate().map(|(column, panel)| Frame::new(panel, (column as f64 * width, top), width, self.end.is_some())));
+            frames.extend(
+                row.iter()
+                    .enumerate()
+                    .map(|(column, panel)| Frame::new(panel, (column as f64 * width, top), width, self.end.is_some())),
+            );
             top = frames.iter().map(|frame| frame.bottom).fold(top, f64::max);
         }
         (frames, top)
@@ -87,7 +103,8 @@ impl Chart {
     fn draw<B: DrawingBackend>(&self, area: DrawingArea<B, Shift>, scale: f64) -> io::Result<()> {
         static FONTS: Once = Once::new();
         FONTS.call_once(|| {
-            for (style, font) in [(FontStyle::Normal, dejavu::sans::regular()), (FontStyle::Bold, dejavu::sans::bold())] {
+            for (style, font) in [(FontStyle::Normal, dejavu::sans::regular()), (FontStyle::Bold, dejavu::sans::bold())]
+            {
                 // A font that failed here fails the first text that is drawn.
                 let _ = plotters::style::register_font("sans-serif", style, font);
             }
@@ -120,7 +137,11 @@ impl<B: DrawingBackend> Pen<B> {
     }
 
     fn text(&self, at: Point, text: &str, style: TextStyle) -> Drawn<B> {
-        if text.is_empty() { Ok(()) } else { self.area.draw(&Text::new(printable(text).into_owned(), self.pixel((at.0, at.1 + 1.5)), style)) }
+        if text.is_empty() {
+            Ok(())
+        } else {
+            self.area.draw(&Text::new(printable(text).into_owned(), self.pixel((at.0, at.1 + 1.5)), style))
+        }
     }
 
     fn label(&self, at: Point, text: &str, side: HPos) -> Drawn<B> {
@@ -128,7 +149,10 @@ impl<B: DrawingBackend> Pen<B> {
     }
 
     fn line(&self, points: impl IntoIterator<Item = Point>, colour: RGBColor, width: u32) -> Drawn<B> {
-        self.area.draw(&PathElement::new(points.into_iter().map(|point| self.pixel(point)).dedup().collect_vec(), colour.stroke_width(width)))
+        self.area.draw(&PathElement::new(
+            points.into_iter().map(|point| self.pixel(point)).dedup().collect_vec(),
+            colour.stroke_width(width),
+        ))
     }
 
     fn dashes(&self, points: impl IntoIterator<Item = Point>, colour: RGBColor, width: u32) -> Drawn<B> {
@@ -147,7 +171,9 @@ impl<B: DrawingBackend> Pen<B> {
         match glyph {
             Glyph::Block => self.block([(x - 6.0, y - 5.0), (x + 6.0, y + 5.0)], colour),
             Glyph::Solid => self.line([(x - 8.0, y), (x + 8.0, y)], colour, 2),
-            Glyph::Dashed => self.line([(x - 8.0, y), (x - 2.0, y)], colour, 2).and_then(|()| self.line([(x + 2.0, y), (x + 8.0, y)], colour, 2)),
+            Glyph::Dashed => self
+                .line([(x - 8.0, y), (x - 2.0, y)], colour, 2)
+                .and_then(|()| self.line([(x + 2.0, y), (x + 8.0, y)], colour, 2)),
             Glyph::Dot => self.area.draw(&Circle::new(at, radius, colour.filled())),
             Glyph::Triangle => self.area.draw(&TriangleMarker::new(at, radius + 1, colour.filled())),
             Glyph::Cross => self.area.draw(&Cross::new(at, radius, colour.stroke_width(2))),
@@ -156,7 +182,8 @@ impl<B: DrawingBackend> Pen<B> {
 
     fn panel(&self, panel: &Panel, frame: &Frame) -> Drawn<B> {
         let [left, top, right, bottom] = frame.plot;
-        let place = |(x, y): &Point| (left + panel.x.share(*x) * (right - left), bottom - panel.y.share(*y) * (bottom - top));
+        let place =
+            |(x, y): &Point| (left + panel.x.share(*x) * (right - left), bottom - panel.y.share(*y) * (bottom - top));
         self.text((left, frame.top + 10.0), &panel.title, self.font(TEXT, FontStyle::Bold, INK, HPos::Left))?;
         for ((name, colour, glyph), (x, y)) in panel.legend.iter().zip(&frame.keys) {
             self.glyph((x + 7.0, *y), *colour, *glyph, 4.0)?;
@@ -164,7 +191,11 @@ impl<B: DrawingBackend> Pen<B> {
         }
         for (value, name) in &panel.y.ticks {
             let y = place(&(0.0, *value)).1;
-            self.label((left - 7.0, y), &shortened(name, ((left - frame.left - 8.0) / WIDE_LETTER) as usize), HPos::Right)?;
+            self.label(
+                (left - 7.0, y),
+                &shortened(name, ((left - frame.left - 8.0) / WIDE_LETTER) as usize),
+                HPos::Right,
+            )?;
             if panel.y.has_grid {
                 self.line([(left, y), (right, y)], GRID, 1)?;
             }
@@ -172,28 +203,53 @@ impl<B: DrawingBackend> Pen<B> {
         let room = ((right - left) / panel.x.ticks.len().max(1) as f64 / LETTER).max(7.0) as usize;
         for (value, name) in &panel.x.ticks {
             let x = place(&(*value, 0.0)).0;
-            self.line([(x, if panel.x.has_grid { top } else { bottom }), (x, bottom + 4.0)], if panel.x.has_grid { GRID } else { GREY }, 1)?;
+            self.line(
+                [(x, if panel.x.has_grid { top } else { bottom }), (x, bottom + 4.0)],
+                if panel.x.has_grid { GRID } else { GREY },
+                1,
+            )?;
             self.label((x, bottom + 14.0), &shortened(name, room), HPos::Center)?;
         }
         self.label((f64::midpoint(left, right), bottom + 33.0), &panel.x.label, HPos::Center)?;
         let marker_size = ((bottom - top) / (panel.y.range.0 - panel.y.range.1).max(1.0) / 2.0).clamp(1.0, 4.0);
         for (index, shape) in panel.shapes.iter().enumerate() {
             match shape {
-                Shape::Area(points, colour, opacity) => self.area.draw(&Polygon::new(points.iter().map(|point| self.pixel(place(point))).dedup().collect_vec(), colour.mix(*opacity)))?,
+                Shape::Area(points, colour, opacity) => self.area.draw(&Polygon::new(
+                    points.iter().map(|point| self.pixel(place(point))).dedup().collect_vec(),
+                    colour.mix(*opacity),
+                ))?,
                 Shape::Line(points, colour, glyph) => {
-                    for stretch in points.split(|(_, value)| value.is_nan()).filter(|stretch| stretch.len() > 1).map(|stretch| stretch.iter().map(place)) {
-                        if *glyph == Glyph::Dashed { self.dashes(stretch, *colour, 2)? } else { self.line(stretch, *colour, 2)? }
+                    for stretch in points
+                        .split(|(_, value)| value.is_nan())
+                        .filter(|stretch| stretch.len() > 1)
+                        .map(|stretch| stretch.iter().map(place))
+                    {
+                        if *glyph == Glyph::Dashed {
+                            self.dashes(stretch, *colour, 2)?
+                        } else {
+                            self.line(stretch, *colour, 2)?
+                        }
                     }
                 }
                 Shape::Bar(corners, colour) => self.block([place(&corners[0]), place(&corners[1])], *colour)?,
                 Shape::Marker(at, colour, glyph) => self.glyph(place(at), *colour, *glyph, marker_size)?,
-                Shape::Text(at, text, colour) => self.text(place(at), text, self.font(TEXT - 1.0, FontStyle::Normal, *colour, HPos::Center))?,
+                Shape::Text(at, text, colour) => {
+                    self.text(place(at), text, self.font(TEXT - 1.0, FontStyle::Normal, *colour, HPos::Center))?
+                }
                 Shape::Rule(time, label) => {
                     let x = place(&(*time, 0.0)).0;
-                    let next = if let Some(Shape::Rule(next, _)) = panel.shapes.get(index + 1) { place(&(*next, 0.0)).0 } else { right + RIGHT };
+                    let next = if let Some(Shape::Rule(next, _)) = panel.shapes.get(index + 1) {
+                        place(&(*next, 0.0)).0
+                    } else {
+                        right + RIGHT
+                    };
                     self.dashes([(x, top - if label.is_empty() { 0.0 } else { 17.0 }), (x, bottom)], INK, 1)?;
                     let letters = ((next - x - 8.0) / LETTER) as usize;
-                    self.label((x + 5.0, top - 10.0), &if letters > 5 { shortened(label, letters) } else { String::new() }, HPos::Left)?;
+                    self.label(
+                        (x + 5.0, top - 10.0),
+                        &if letters > 5 { shortened(label, letters) } else { String::new() },
+                        HPos::Left,
+                    )?;
                 }
             }
         }

@@ -44,7 +44,15 @@ fn shares(part: Resources, whole: Resources) -> [f64; 2] {
 impl ClusterAutoscaler {
     pub fn new(scenario: &Scenario) -> Self {
         let enabled = scenario.pools.iter().any(|pool| pool.autoscale.is_some());
-        Self { enabled, booting: BTreeSet::new(), ever_booted: BTreeSet::new(), unneeded_since: BTreeMap::new(), draining: None, last_scale_up: Time::ZERO - COOL_DOWN, next_scan: Time::NEVER }
+        Self {
+            enabled,
+            booting: BTreeSet::new(),
+            ever_booted: BTreeSet::new(),
+            unneeded_since: BTreeMap::new(),
+            draining: None,
+            last_scale_up: Time::ZERO - COOL_DOWN,
+            next_scan: Time::NEVER,
+        }
     }
 
     pub fn is_busy(&self) -> bool {
@@ -85,15 +93,28 @@ impl ClusterAutoscaler {
         let worthy = |pod: &PodId| cx.template(*pod).priority >= EXPENDABLE_PRIORITY && !is_daemon(cx, *pod);
         let mut pods: Vec<_> = scheduler.unschedulable().filter(worthy).collect();
         if pods.iter().all(|pod| cx.now - cx.cluster.pods[*pod].created < NEW_POD_GRACE) {
-            return if !pods.is_empty() { self.scan_after(cx, cx.now) };
+            return if !pods.is_empty() {
+                self.scan_after(cx, cx.now)
+            };
         }
         let mut best: Option<(f64, Vec<NodeId>)> = None;
         for pool in cx.scenario.pools.iter().filter(|pool| pool.autoscale.is_some()) {
-            let spare = pool.nodes.iter().filter(|node| !cx.cluster.nodes[**node].present && !self.booting.contains(node));
-            let (nodes, Some(size)) = (self.booting.iter().chain(spare).copied().collect_vec(), pool.nodes.first().map(|node| cx.scenario.nodes[*node].allocatable)) else { continue };
+            let spare =
+                pool.nodes.iter().filter(|node| !cx.cluster.nodes[**node].present && !self.booting.contains(node));
+            let (nodes, Some(size)) = (
+                self.booting.iter().chain(spare).copied().collect_vec(),
+                pool.nodes.first().map(|node| cx.scenario.nodes[*node].allocatable),
+            ) else {
+                continue;
+            };
             let bulk = |pod: &PodId| shares(cx.cluster.pods[*pod].requests, size).iter().sum::<f64>();
-            pods.sort_by(|a, b| bulk(b).total_cmp(&bulk(a)).then(cx.cluster.pods[*a].template.cmp(&cx.cluster.pods[*b].template)));
-            let placed = pods.iter().zip(scheduler.pack(cx, &pods, &nodes)).filter_map(|(pod, node)| Some((bulk(pod), node.filter(|node| !self.booting.contains(node))?)));
+            pods.sort_by(|a, b| {
+                bulk(b).total_cmp(&bulk(a)).then(cx.cluster.pods[*a].template.cmp(&cx.cluster.pods[*b].template))
+            });
+            let placed = pods
+                .iter()
+                .zip(scheduler.pack(cx, &pods, &nodes))
+                .filter_map(|(pod, node)| Some((bulk(pod), node.filter(|node| !self.booting.contains(node))?)));
             let (used, added): (Vec<f64>, Vec<NodeId>) = placed.unzip();
             let added = added.into_iter().unique().collect_vec();
             let waste = 2.0 - used.iter().sum::<f64>() / added.len() as f64;
@@ -105,7 +126,9 @@ impl ClusterAutoscaler {
             let pool = &cx.scenario.pools[cx.scenario.nodes[node].pool];
             let boot = pool.autoscale.as_ref().map_or(Time::ZERO, |scaling| scaling.boot.time(&mut cx.noise));
             cx.queue.at(cx.now + boot, Event::NodeBooted(node));
-            cx.event(Reason::TriggeredScaleUp, Subject::Node(node), |_| format!("Pending pods triggered a scale-up of {}", pool.name));
+            cx.event(Reason::TriggeredScaleUp, Subject::Node(node), |_| {
+                format!("Pending pods triggered a scale-up of {}", pool.name)
+            });
             self.booting.insert(node);
             self.last_scale_up = cx.now;
             self.scan_after(cx, cx.now);
@@ -114,13 +137,20 @@ impl ClusterAutoscaler {
 
     fn scale_down(&mut self, cx: &mut Context, scheduler: &mut Scheduler) {
         let scalable = cx.scenario.pools.iter().filter(|pool| pool.autoscale.is_some()).flat_map(|pool| &pool.nodes);
-        let underused = |node: &NodeId| cx.cluster.nodes[*node].present && shares(cx.cluster.nodes[*node].requested, cx.scenario.nodes[*node].allocatable).iter().all(|share| *share < 0.5);
+        let underused = |node: &NodeId| {
+            cx.cluster.nodes[*node].present
+                && shares(cx.cluster.nodes[*node].requested, cx.scenario.nodes[*node].allocatable)
+                    .iter()
+                    .all(|share| *share < 0.5)
+        };
         let since = |node: NodeId| (node, self.unneeded_since.get(&node).copied().unwrap_or(cx.now));
         self.unneeded_since = scalable.copied().filter(underused).map(since).collect();
         self.continue_drain(cx);
 
         let mut removed = 0;
-        for (node, since) in self.unneeded_since.clone().into_iter().sorted_by_key(|(node, _)| cx.cluster.nodes[*node].pods.len()) {
+        for (node, since) in
+            self.unneeded_since.clone().into_iter().sorted_by_key(|(node, _)| cx.cluster.nodes[*node].pods.len())
+        {
             let due = (since + UNNEEDED_FOR).max(self.last_scale_up + COOL_DOWN);
             let pool = &cx.scenario.pools[cx.scenario.nodes[node].pool];
             if due > cx.now || removed == EMPTY_NODES_AT_ONCE {
@@ -128,7 +158,8 @@ impl ClusterAutoscaler {
                 continue;
             }
             let leaving = |other: &NodeId| self.draining.is_some_and(|(draining, _)| draining == *other);
-            let staying = pool.nodes.iter().filter(|other| cx.cluster.nodes[**other].present && !leaving(other)).count();
+            let staying =
+                pool.nodes.iter().filter(|other| cx.cluster.nodes[**other].present && !leaving(other)).count();
             if leaving(&node) || pool.autoscale.as_ref().is_some_and(|scaling| staying <= scaling.min as usize) {
                 continue;
             }
@@ -164,9 +195,18 @@ fn can_move(cx: &Context, scheduler: &mut Scheduler, node: NodeId, pods: &[PodId
     let blocks = |pod: &PodId| {
         let template = cx.template(*pod);
         let unguarded_system_pod = template.namespace == "kube-system" && template.budgets.is_empty();
-        cx.cluster.pods[*pod].set.is_none() || template.has_empty_dir || template.has_host_path || unguarded_system_pod || eviction::check(cx, *pod).is_err()
+        cx.cluster.pods[*pod].set.is_none()
+            || template.has_empty_dir
+            || template.has_host_path
+            || unguarded_system_pod
+            || eviction::check(cx, *pod).is_err()
     };
-    let others = || (0..cx.cluster.nodes.len()).map(NodeId::from).filter(|other| *other != node && cx.cluster.nodes[*other].present).collect_vec();
+    let others = || {
+        (0..cx.cluster.nodes.len())
+            .map(NodeId::from)
+            .filter(|other| *other != node && cx.cluster.nodes[*other].present)
+            .collect_vec()
+    };
     !pods.iter().any(blocks) && scheduler.pack(cx, pods, &others()).iter().all(Option::is_some)
 }
 

@@ -49,26 +49,33 @@ impl<'a> Horizontal<'a> {
     pub fn sync(&mut self, cx: &mut Context) {
         cx.queue.at(cx.now + PERIOD, Event::Hpa(self.index));
         let (spec, current) = (self.spec, cx.cluster.workloads[self.spec.target].replicas);
-        let Some(version) = cx.version(spec.target).filter(|_| current > 0 && cx.cluster.switches[spec.exists]) else { return };
+        let Some(version) = cx.version(spec.target).filter(|_| current > 0 && cx.cluster.switches[spec.exists]) else {
+            return;
+        };
         let (desired, why) = if (spec.min..=spec.max).contains(&current) {
             let proposals: Vec<_> = spec.metrics.iter().map(|metric| self.propose(cx, (*metric)?, current)).collect();
             // A metric that fails lets the others scale up, but not down.
             let least = if proposals.contains(&None) { current } else { 0 };
-            let Some(proposal) = proposals.into_iter().flatten().max().filter(|proposal| *proposal >= least) else { return };
+            let Some(proposal) = proposals.into_iter().flatten().max().filter(|proposal| *proposal >= least) else {
+                return;
+            };
             let desired = self.history.limit(spec, current, proposal, cx.now);
             (desired, if desired > current { "a metric is above its target" } else { "All metrics below target" })
         } else {
             (current.clamp(spec.min, spec.max), "the count is outside minReplicas and maxReplicas")
         };
         if desired != current {
-            if cx.cluster.workloads[spec.target].tally.counts.updated < cx.cluster.workloads[spec.target].tally.counts.current
+            if cx.cluster.workloads[spec.target].tally.counts.updated
+                < cx.cluster.workloads[spec.target].tally.counts.current
                 && cx.cluster.workloads[spec.target].standing != Standing::RolledOut
             {
                 cx.blame(version.template, 0, Cause::ScaledMidRollout, current.abs_diff(desired).into());
             }
             self.history.note_scaling(cx.now, i64::from(desired) - i64::from(current));
             cx.cluster.scale(spec.target, desired);
-            cx.event(Reason::SuccessfulRescale, Subject::Workload(spec.target), |_| format!("New size: {desired}; reason: {why}"));
+            cx.event(Reason::SuccessfulRescale, Subject::Workload(spec.target), |_| {
+                format!("New size: {desired}; reason: {why}")
+            });
         }
     }
 
@@ -88,14 +95,26 @@ impl<'a> Horizontal<'a> {
     fn read(&self, cx: &Context, id: PodId, measure: Measure) -> Reading {
         let (pod, template, sample) = (&cx.cluster.pods[id], cx.template(id), self.metrics.sample(id));
         let containers = (0..template.containers.len()).filter(|index| template.containers[*index].role != Role::Init);
-        let requests = containers.map(|index| pod.resources(template, index).0).map(|wanted| if measure == Measure::Cpu { wanted.cpu } else { wanted.memory });
+        let requests = containers
+            .map(|index| pod.resources(template, index).0)
+            .map(|wanted| if measure == Measure::Cpu { wanted.cpu } else { wanted.memory });
         let state = match sample {
             _ if !pod.running => State::Unready,
             None => State::Missing,
             Some(_) if measure != Measure::Cpu => State::Ready,
-            Some(sample) if cx.now < pod.created + CPU_INITIALIZATION => if sample.window_start < pod.ready_since { State::Unready } else { State::Ready },
+            Some(sample) if cx.now < pod.created + CPU_INITIALIZATION => {
+                if sample.window_start < pod.ready_since {
+                    State::Unready
+                } else {
+                    State::Ready
+                }
+            }
             // Later, only a pod that has never been Ready is left out.
-            Some(_) if pod.doing != crate::model::Activity::Unready && cx.now > pod.created + INITIAL_READINESS_DELAY => State::Unready,
+            Some(_)
+                if pod.doing != crate::model::Activity::Unready && cx.now > pod.created + INITIAL_READINESS_DELAY =>
+            {
+                State::Unready
+            }
             Some(_) => State::Ready,
         };
         let request = if requests.clone().any(|request| request == 0) { 0 } else { requests.sum() };

@@ -57,10 +57,22 @@ impl Metrics {
             }
             let (usage, alive) = (load.usage(pod, now), processes.iter().filter(|process| process.alive));
             let cpu = alive.clone().fold(usage.cpu, |sum, process| sum + process.cpu_used(now));
-            let counters = Counters { at: now, started: main.started, cpu, main_cpu: usage.cpu + main.cpu_used(now), requests: usage.requests };
+            let counters = Counters {
+                at: now,
+                started: main.started,
+                cpu,
+                main_cpu: usage.cpu + main.cpu_used(now),
+                requests: usage.requests,
+            };
             // A new container needs two scrapes, or one at least 10 s after its start.
-            let since_start = (now - main.started >= Time::seconds(10)).then_some(Counters { at: main.started, ..Counters::default() });
-            let before = self.0.get(&pod).map(|(before, _)| *before).filter(|before| before.started == main.started).or(since_start);
+            let since_start = (now - main.started >= Time::seconds(10))
+                .then_some(Counters { at: main.started, ..Counters::default() });
+            let before = self
+                .0
+                .get(&pod)
+                .map(|(before, _)| *before)
+                .filter(|before| before.started == main.started)
+                .or(since_start);
             let sample = before.filter(|before| before.at < now).map(|before| {
                 let millis = |amount: f64| (1e3 * amount.max(0.0) / (now - before.at).as_seconds()).round() as i64;
                 Sample {
@@ -68,7 +80,8 @@ impl Metrics {
                     cpu: millis((cpu - before.cpu).as_seconds()),
                     main_cpu: millis((counters.main_cpu - before.main_cpu).as_seconds()),
                     main_memory: main.memory(now, usage.open) as i64,
-                    memory: (alive.map(|process| process.memory(now, 0)).sum::<f64>() + f64::from(main.per_request) * f64::from(usage.open)) as i64,
+                    memory: (alive.map(|process| process.memory(now, 0)).sum::<f64>()
+                        + f64::from(main.per_request) * f64::from(usage.open)) as i64,
                     rate: millis(usage.requests.saturating_sub(before.requests) as f64),
                 }
             });

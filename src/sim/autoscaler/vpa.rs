@@ -55,13 +55,25 @@ impl<'a> Vertical<'a> {
     pub fn new(cx: &mut Context<'a>, index: u32) -> Self {
         cx.queue.at(PERIOD, Event::Vpa(index));
         let spec = &cx.scenario.vpas[index as usize];
-        Self { index, spec, metrics: Metrics::default(), cpu: Histogram::default(), past_peaks: Histogram::default(), peak: 0, oom_kills: 0.0 }
+        Self {
+            index,
+            spec,
+            metrics: Metrics::default(),
+            cpu: Histogram::default(),
+            past_peaks: Histogram::default(),
+            peak: 0,
+            oom_kills: 0.0,
+        }
     }
 
     pub fn sync(&mut self, cx: &mut Context, load: &mut dyn Load, admission: &mut Admission) {
         cx.queue.at(cx.now + PERIOD, Event::Vpa(self.index));
         let spec = self.spec;
-        let Some(version) = cx.version(spec.target).filter(|_| cx.cluster.switches[spec.exists] && spec.mode != VpaMode::Off) else { return };
+        let Some(version) =
+            cx.version(spec.target).filter(|_| cx.cluster.switches[spec.exists] && spec.mode != VpaMode::Off)
+        else {
+            return;
+        };
         let pods: Vec<_> = cx.cluster.pods_of(spec.target).filter(|pod| cx.cluster.pods[*pod].is_active()).collect();
         let oom_killed = self.observe(cx, load, &pods);
         if self.cpu.0.is_empty() {
@@ -70,33 +82,55 @@ impl<'a> Vertical<'a> {
         let template = &cx.scenario.templates[version.template];
         let (declared, days) = (&template.containers[template.main], cx.now.as_seconds() / DAY.as_seconds());
         let estimate = |share: f64, factor: f64| {
-            let own = |value: f64, floor: i64, min: i64, max: i64| ((value * MARGIN * factor) as i64).max(floor).max(min).min(max);
+            let own = |value: f64, floor: i64, min: i64, max: i64| {
+                ((value * MARGIN * factor) as i64).max(floor).max(min).min(max)
+            };
             let cpu = own(self.cpu.quantile(share), FLOOR.cpu, spec.min_allowed.cpu, spec.max_allowed.cpu);
-            let memory = own(self.past_peaks.quantile(share).max(self.peak as f64), FLOOR.memory, spec.min_allowed.memory, spec.max_allowed.memory);
-            Resources { cpu: if spec.controls_cpu { cpu } else { declared.requests.cpu }, memory: if spec.controls_memory { memory } else { declared.requests.memory } }
+            let memory = own(
+                self.past_peaks.quantile(share).max(self.peak as f64),
+                FLOOR.memory,
+                spec.min_allowed.memory,
+                spec.max_allowed.memory,
+            );
+            Resources {
+                cpu: if spec.controls_cpu { cpu } else { declared.requests.cpu },
+                memory: if spec.controls_memory { memory } else { declared.requests.memory },
+            }
         };
-        let (lower, target, upper) = (estimate(0.5, libm::pow(1.0 + 0.001 / days, -2.0)), estimate(0.9, 1.0), estimate(0.95, 1.0 + 1.0 / days));
+        let (lower, target, upper) =
+            (estimate(0.5, libm::pow(1.0 + 0.001 / days, -2.0)), estimate(0.9, 1.0), estimate(0.95, 1.0 + 1.0 / days));
         let limit = |limit: i64, was: i64, now: i64| match limit {
             0 => 0,
             _ if spec.scales_limits && was > 0 => (limit as f64 * now as f64 / was as f64) as i64,
             _ => limit.max(now),
         };
-        let limits = Resources { cpu: limit(declared.limits.cpu, declared.requests.cpu, target.cpu), memory: limit(declared.limits.memory, declared.requests.memory, target.memory) };
+        let limits = Resources {
+            cpu: limit(declared.limits.cpu, declared.requests.cpu, target.cpu),
+            memory: limit(declared.limits.memory, declared.requests.memory, target.memory),
+        };
         cx.cluster.workloads[spec.target].recommended = Some((target, limits));
 
         let state = &cx.cluster.workloads[spec.target];
         if spec.mode == VpaMode::Initial || (pods.len() as u32) < spec.min_replicas {
             return;
         }
-        let stopped = state.replicas.saturating_sub(pods.iter().filter(|pod| cx.cluster.pods[**pod].running).count() as u32);
+        let stopped =
+            state.replicas.saturating_sub(pods.iter().filter(|pod| cx.cluster.pods[**pod].running).count() as u32);
         let is_off = |id: &PodId| {
-            let (pod, has) = (&cx.cluster.pods[*id], cx.cluster.pods[*id].resources(cx.template(*id), cx.template(*id).main).0);
+            let (pod, has) =
+                (&cx.cluster.pods[*id], cx.cluster.pods[*id].resources(cx.template(*id), cx.template(*id).main).0);
             let outside = has.max(lower) != has || has.max(upper) != upper;
             let drifted = |has: i64, target: i64| (has - target).abs() * 10 >= has;
-            let aged = cx.now - pod.created >= DAY / 2 && (drifted(has.cpu, target.cpu) || drifted(has.memory, target.memory));
+            let aged =
+                cx.now - pod.created >= DAY / 2 && (drifted(has.cpu, target.cpu) || drifted(has.memory, target.memory));
             pod.running && has != target && (outside || aged || oom_killed && pod.restarts > 0)
         };
-        let chosen: Vec<_> = pods.iter().copied().filter(is_off).take((state.replicas / 2).max(1).saturating_sub(stopped) as usize).collect();
+        let chosen: Vec<_> = pods
+            .iter()
+            .copied()
+            .filter(is_off)
+            .take((state.replicas / 2).max(1).saturating_sub(stopped) as usize)
+            .collect();
         chosen.into_iter().for_each(|pod| update(cx, admission, pod, spec.mode, (target, limits)));
     }
 
@@ -113,7 +147,10 @@ impl<'a> Vertical<'a> {
         let kills = cx.recorder.figures.get(Scope::Workload(self.spec.target), Figure::OomKills);
         let killed = std::mem::replace(&mut self.oom_kills, kills) < kills;
         if killed {
-            let limits = pods.iter().filter(|pod| cx.cluster.pods[**pod].restarts > 0).map(|pod| cx.cluster.pods[*pod].resources(cx.template(*pod), cx.template(*pod).main).1.memory);
+            let limits = pods
+                .iter()
+                .filter(|pod| cx.cluster.pods[**pod].restarts > 0)
+                .map(|pod| cx.cluster.pods[*pod].resources(cx.template(*pod), cx.template(*pod).main).1.memory);
             let reached = limits.max().unwrap_or(0);
             self.peak = self.peak.max(reached + (reached / 5).max(100 * MEBIBYTE));
         }
@@ -127,7 +164,8 @@ fn update(cx: &mut Context, admission: &mut Admission, id: PodId, mode: VpaMode,
     resized.resize(template, resources);
     let fits = |node: crate::model::NodeId| {
         let allocatable = cx.scenario.nodes[node].allocatable;
-        (cx.cluster.nodes[node].requested - cx.cluster.pods[id].requests + resized.requests).max(allocatable) == allocatable
+        (cx.cluster.nodes[node].requested - cx.cluster.pods[id].requests + resized.requests).max(allocatable)
+            == allocatable
     };
     if mode == VpaMode::InPlaceOrRecreate && resized.node.is_some_and(fits) {
         admission.account(cx.scenario, &cx.cluster.pods[id], -1);

@@ -132,7 +132,9 @@ impl Pod {
         let owner = |id: WorkloadId| name_of(&scenario.workloads[id].title);
         match self.name {
             PodName::Generated(id, revision, count) => mix(owner(id), u64::from(revision) << 32 | u64::from(count)),
-            PodName::Ordinal(id, ordinal) => mix(mix(owner(id), name_of(&scenario.templates[self.template].hash)), ordinal.into()),
+            PodName::Ordinal(id, ordinal) => {
+                mix(mix(owner(id), name_of(&scenario.templates[self.template].hash)), ordinal.into())
+            }
             PodName::Bare(index) => name_of(&scenario.bare_pods[index as usize].name),
             PodName::Arrival(index) => index.into(),
         }
@@ -144,22 +146,28 @@ impl Pod {
                 const LETTERS: &[u8; 27] = b"bcdfghjklmnpqrstvwxz2456789";
                 // Multiplying by a number coprime to 27^5 scatters the names and keeps them distinct.
                 let code = (u64::from(revision) * 2_000_003 + u64::from(count)) * 8_868_091;
-                let suffix: String = (0..5).map(|at| char::from(LETTERS[(code / 27_u64.pow(at) % 27) as usize])).collect();
+                let suffix: String =
+                    (0..5).map(|at| char::from(LETTERS[(code / 27_u64.pow(at) % 27) as usize])).collect();
                 let workload = &scenario.workloads[id];
                 match workload.kind {
-                    Kind::Deployment | Kind::Rollout => format!("{}-{}-{suffix}", workload.name, scenario.templates[self.template].hash),
+                    Kind::Deployment | Kind::Rollout => {
+                        format!("{}-{}-{suffix}", workload.name, scenario.templates[self.template].hash)
+                    }
                     _ => format!("{}-{suffix}", workload.name),
                 }
             }
             PodName::Ordinal(id, ordinal) => format!("{}-{ordinal}", scenario.workloads[id].name),
             PodName::Bare(index) => scenario.bare_pods[index as usize].name.to_string(),
-            PodName::Arrival(index) => scenario.arrivals.as_ref().map(|all| all.pods[index as usize].name.to_string()).unwrap_or_default(),
+            PodName::Arrival(index) => {
+                scenario.arrivals.as_ref().map(|all| all.pods[index as usize].name.to_string()).unwrap_or_default()
+            }
         }
     }
 
     fn share(&self) -> Share {
         let active = self.is_active();
-        let flags = [true, self.updated, self.is_ready(), self.available, !self.bound].map(|flag| i32::from(flag && active));
+        let flags =
+            [true, self.updated, self.is_ready(), self.available, !self.bound].map(|flag| i32::from(flag && active));
         let [current, updated, ready, available, pending] = flags;
         let terminating = i32::from(!active && !self.ended);
         let counts = Counts { desired: 0, current, updated, ready, available, pending, terminating };
@@ -287,7 +295,9 @@ impl Cluster<'_> {
     fn is_updated(&self, id: PodId) -> bool {
         let templates = &self.scenario.templates;
         let version = self.workload_of(id).and_then(|workload| self.workloads[workload].version);
-        version.is_some_and(|version| templates[self.scenario.versions[version].template].hash == templates[self.pods[id].template].hash)
+        version.is_some_and(|version| {
+            templates[self.scenario.versions[version].template].hash == templates[self.pods[id].template].hash
+        })
     }
 
     fn join(&mut self, id: PodId) {
@@ -324,7 +334,9 @@ impl Cluster<'_> {
         for tally in [&mut set.tally, &mut workload.tally, &mut self.total] {
             tally.shift(&from.tally, &to.tally);
         }
-        if let Some(zone) = pod.node.filter(|_| from.placed != to.placed).and_then(|node| self.scenario.nodes[node].zone) {
+        if let Some(zone) =
+            pod.node.filter(|_| from.placed != to.placed).and_then(|node| self.scenario.nodes[node].zone)
+        {
             workload.by_zone[zone] += to.placed - from.placed;
         }
     }

@@ -42,16 +42,29 @@ pub(super) struct DaemonSet {
 
 /// Whether the node should get a pod, and whether it may keep one.
 fn admits(cx: &Context, version: &Version, id: NodeId) -> (bool, bool) {
-    let (template, node, name) = (&cx.scenario.templates[version.template], &cx.cluster.nodes[id], cx.scenario.nodes[id].name);
+    let (template, node, name) =
+        (&cx.scenario.templates[version.template], &cx.cluster.nodes[id], cx.scenario.nodes[id].name);
     let placement = &cx.scenario.placements[template.placement];
-    let selected = node.present && placement.selects(name, &node.labels) && template.node_name.is_none_or(|wanted| wanted == name);
-    (selected && placement.repelled_by(&node.taints).is_none(), selected && placement.stay_under(&node.taints) > Time::ZERO)
+    let selected =
+        node.present && placement.selects(name, &node.labels) && template.node_name.is_none_or(|wanted| wanted == name);
+    (
+        selected && placement.repelled_by(&node.taints).is_none(),
+        selected && placement.stay_under(&node.taints) > Time::ZERO,
+    )
 }
 
 impl DaemonSet {
     pub(super) fn new(scenario: &Scenario) -> Self {
         let posts = vec![Post::default(); scenario.nodes.len()];
-        Self { posts, changed: Nodes::default(), due: Nodes::default(), eligible: 0, in_flight: 0, outdated: 0, writes: Writes::default() }
+        Self {
+            posts,
+            changed: Nodes::default(),
+            due: Nodes::default(),
+            eligible: 0,
+            in_flight: 0,
+            outdated: 0,
+            writes: Writes::default(),
+        }
     }
 
     pub(super) fn construct(&mut self, cx: &mut Context, admission: &mut Admission, id: WorkloadId, set: SetId) {
@@ -105,7 +118,10 @@ impl DaemonSet {
         if let Some(Bounds { surge, unavailable }) = rolling {
             let allowed = if surge.is_zero() { unavailable } else { surge }.rounded_up(self.eligible).max(1);
             while self.in_flight < allowed && !self.due.is_empty() && self.writes.len() < limit {
-                let Some(node) = self.due.swap_remove_index(cx.noise.random_range(0..self.due.len() as u32) as usize) else { break };
+                let Some(node) = self.due.swap_remove_index(cx.noise.random_range(0..self.due.len() as u32) as usize)
+                else {
+                    break;
+                };
                 let write = match surge.is_zero() {
                     true => Write::Delete(self.posts[node].pods[0]),
                     false => Write::Create { set, ordinal: None, pinned: Some(node) },
@@ -117,7 +133,10 @@ impl DaemonSet {
         }
         cx.cluster.set_desired(id, self.eligible);
         let counts = cx.cluster.workloads[id].tally.counts;
-        cx.cluster.set_rolled_out(id, [counts.current, counts.updated, counts.available] == [self.eligible as i32; 3] && self.outdated == 0);
+        cx.cluster.set_rolled_out(
+            id,
+            [counts.current, counts.updated, counts.available] == [self.eligible as i32; 3] && self.outdated == 0,
+        );
         self.writes.next_reply()
     }
 
@@ -127,30 +146,51 @@ impl DaemonSet {
     }
 
     /// Brings the node's counts up to date, and tells what it needs regardless of the rollout's limits.
-    fn reconcile(&mut self, cx: &Context, version: &Version, rolling: Option<Bounds>, set: SetId, node: NodeId) -> Option<Write> {
+    fn reconcile(
+        &mut self,
+        cx: &Context,
+        version: &Version,
+        rolling: Option<Bounds>,
+        set: SetId,
+        node: NodeId,
+    ) -> Option<Write> {
         let (eligible, may_stay) = admits(cx, version, node);
         let post = &mut self.posts[node];
         post.pods.retain(|pod| cx.cluster.pod(*pod).is_some_and(|pod| pod.set.is_some()));
-        self.eligible = self.eligible + u32::from(eligible) - u32::from(std::mem::replace(&mut post.eligible, eligible));
-        let outdated = eligible && post.pods.iter().any(|pod| cx.cluster.pods[*pod].set != Some(set) && !cx.cluster.pods[*pod].ended);
-        self.outdated = self.outdated + u32::from(outdated) - u32::from(std::mem::replace(&mut post.outdated, outdated));
+        self.eligible =
+            self.eligible + u32::from(eligible) - u32::from(std::mem::replace(&mut post.eligible, eligible));
+        let outdated = eligible
+            && post.pods.iter().any(|pod| cx.cluster.pods[*pod].set != Some(set) && !cx.cluster.pods[*pod].ended);
+        self.outdated =
+            self.outdated + u32::from(outdated) - u32::from(std::mem::replace(&mut post.outdated, outdated));
         let active = post.pods.iter().map(|id| (*id, &cx.cluster.pods[*id])).filter(|(_, pod)| pod.is_active());
-        let (old, new) = (active.clone().find(|(_, pod)| pod.set != Some(set)), active.clone().find(|(_, pod)| pod.set == Some(set)));
+        let (old, new) = (
+            active.clone().find(|(_, pod)| pod.set != Some(set)),
+            active.clone().find(|(_, pod)| pod.set == Some(set)),
+        );
         let surges = rolling.is_some_and(|bounds| !bounds.surge.is_zero());
         let create = Some(Write::Create { set, ordinal: None, pinned: Some(node) });
         let (write, in_flight, due) = match (old, new) {
             (Some((any, _)), _) | (_, Some((any, _))) if !may_stay => (Some(Write::Delete(any)), false, false),
-            (None, None) => (create.filter(|_| eligible && (surges || post.pods.is_empty())), eligible && !surges, false),
+            (None, None) => {
+                (create.filter(|_| eligible && (surges || post.pods.is_empty())), eligible && !surges, false)
+            }
             (None, Some((_, new))) => (None, !surges && !new.available, false),
             (Some(_), None) if rolling.is_none() || surges && !eligible => (None, false, false),
             (Some((_, old)), None) if old.available => (None, false, post.pods.len() == 1 || surges),
             (Some((id, _)), None) => (if surges { create } else { Some(Write::Delete(id)) }, true, false),
-            (Some((id, old)), Some((_, new))) => ((new.available || !old.is_ready() || !surges).then_some(Write::Delete(id)), !new.available, false),
+            (Some((id, old)), Some((_, new))) => {
+                ((new.available || !old.is_ready() || !surges).then_some(Write::Delete(id)), !new.available, false)
+            }
         };
         // A second old pod is left from a surge that a newer template overtook.
         let extra = active.filter(|(_, pod)| pod.set != Some(set)).nth(1).map(|(id, _)| Write::Delete(id));
         self.set_in_flight(node, in_flight);
-        if due { self.due.insert(node) } else { self.due.swap_remove(&node) };
+        if due {
+            self.due.insert(node)
+        } else {
+            self.due.swap_remove(&node)
+        };
         extra.or(write)
     }
 }

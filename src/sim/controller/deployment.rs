@@ -50,7 +50,10 @@ pub(super) fn resize(cx: &mut Context, id: SetId, spec: u32) -> bool {
     cx.cluster.resize(id, spec);
     cx.event(Reason::ScalingReplicaSet, Subject::Workload(workload), |cx| {
         let (name, hash) = (cx.scenario.workloads[workload].name, cx.scenario.templates[template].hash);
-        format!("Scaled {} replica set {name}-{hash} from {before} to {spec}", if spec > before { "up" } else { "down" })
+        format!(
+            "Scaled {} replica set {name}-{hash} from {before} to {spec}",
+            if spec > before { "up" } else { "down" }
+        )
     });
     true
 }
@@ -117,7 +120,8 @@ impl Deployment {
     fn recreate(&mut self, cx: &mut Context, id: WorkloadId, version: &Version, active: &[SetId]) -> bool {
         let is_old = |cx: &Context, set: SetId| cx.cluster.sets[set].template != version.template;
         let emptied = active.iter().fold(false, |any, set| (is_old(cx, *set) && resize(cx, *set, 0)) | any);
-        self.awaits_old_pods = cx.cluster.workloads[id].sets.iter().any(|set| is_old(cx, *set) && !cx.cluster.sets[*set].pods.is_empty());
+        self.awaits_old_pods =
+            cx.cluster.workloads[id].sets.iter().any(|set| is_old(cx, *set) && !cx.cluster.sets[*set].pods.is_empty());
         if emptied || self.awaits_old_pods {
             return emptied;
         }
@@ -135,10 +139,15 @@ fn scale(cx: &mut Context, id: WorkloadId, version: &Version, active: &[SetId]) 
     };
     let resized = match (active, newest.filter(saturated), &version.strategy) {
         ([only], ..) => resize(cx, *only, replicas),
-        ([], ..) => newest.or(cx.cluster.workloads[id].sets.last().copied()).is_some_and(|set| resize(cx, set, replicas)),
-        (_, Some(full), _) => active.iter().filter(|set| **set != full).fold(false, |any, set| resize(cx, *set, 0) | any),
+        ([], ..) => {
+            newest.or(cx.cluster.workloads[id].sets.last().copied()).is_some_and(|set| resize(cx, set, replicas))
+        }
+        (_, Some(full), _) => {
+            active.iter().filter(|set| **set != full).fold(false, |any, set| resize(cx, *set, 0) | any)
+        }
         (_, None, Strategy::Rolling(_)) => {
-            let stamped: Vec<_> = active.iter().map(|set| (cx.cluster.sets[*set].spec, cx.cluster.sets[*set].stamp.1)).collect();
+            let stamped: Vec<_> =
+                active.iter().map(|set| (cx.cluster.sets[*set].spec, cx.cluster.sets[*set].stamp.1)).collect();
             let sizes = sizes::in_proportion(&stamped, if replicas == 0 { 0 } else { most });
             active.iter().zip(sizes).fold(false, |any, (set, spec)| resize(cx, *set, spec) | any)
         }

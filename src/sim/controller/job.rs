@@ -38,7 +38,10 @@ pub(super) struct Jobs {
 }
 
 fn scheduled_after(cron: &CronSpec, time: Time) -> Time {
-    let next = EPOCH.checked_add(SignedDuration::from_nanos(time.0)).ok().and_then(|now| cron.schedule.find_next_occurrence(&now, false).ok());
+    let next = EPOCH
+        .checked_add(SignedDuration::from_nanos(time.0))
+        .ok()
+        .and_then(|now| cron.schedule.find_next_occurrence(&now, false).ok());
     next.map_or(Time::NEVER, |next| Time::seconds(next.duration_since(EPOCH).as_secs()))
 }
 
@@ -76,9 +79,12 @@ impl Jobs {
     pub(super) fn pod_changed(&mut self, cx: &mut Context, id: WorkloadId, pod: PodId, change: PodChange) -> bool {
         let job = self.running.iter_mut().find(|job| Some(job.set) == cx.cluster.pods[pod].set);
         match (job, change) {
-            (Some(job), PodChange::Ended(Fate::Succeeded)) => (job.succeeded, job.failures_in_a_row) = (job.succeeded + 1, 0),
+            (Some(job), PodChange::Ended(Fate::Succeeded)) => {
+                (job.succeeded, job.failures_in_a_row) = (job.succeeded + 1, 0)
+            }
             (Some(job), PodChange::Ended(_)) => {
-                job.next_creation = cx.now + (Time::seconds(10) * (1 << job.failures_in_a_row.min(6))).min(Time::seconds(600));
+                job.next_creation =
+                    cx.now + (Time::seconds(10) * (1 << job.failures_in_a_row.min(6))).min(Time::seconds(600));
                 (job.failed, job.failures_in_a_row) = (job.failed + 1, job.failures_in_a_row + 1);
             }
             _ => (),
@@ -117,11 +123,25 @@ impl Jobs {
             let wanted = if version.paused && spec.cron.is_none() { 0 } else { job.wanted(spec, active) };
             let taken = active + if spec.waits_for_termination { set.tally.counts.terminating as u32 } else { 0 };
             let lacking = if cx.now >= job.next_creation { wanted.saturating_sub(taken) as usize } else { 0 };
-            let creations = std::iter::repeat_n(Write::Create { set: job.set, ordinal: None, pinned: None }, lacking.min(self.writes.batch_limit(BURST)));
-            let surplus = set.pods.iter().rev().filter(|pod| cx.cluster.pods[**pod].is_active()).take(active.saturating_sub(wanted) as usize);
-            creations.chain(surplus.map(|pod| Write::Delete(*pod))).for_each(|write| self.writes.send(cx, api.client, write));
+            let creations = std::iter::repeat_n(
+                Write::Create { set: job.set, ordinal: None, pinned: None },
+                lacking.min(self.writes.batch_limit(BURST)),
+            );
+            let surplus = set
+                .pods
+                .iter()
+                .rev()
+                .filter(|pod| cx.cluster.pods[**pod].is_active())
+                .take(active.saturating_sub(wanted) as usize);
+            creations
+                .chain(surplus.map(|pod| Write::Delete(*pod)))
+                .for_each(|write| self.writes.send(cx, api.client, write));
             let timers = [Some(job.next_creation), spec.active_deadline.map(|deadline| job.started + deadline)];
-            timers.into_iter().flatten().filter(|at| *at > cx.now).for_each(|at| cx.queue.no_later_than(at, Event::Recheck(id)));
+            timers
+                .into_iter()
+                .flatten()
+                .filter(|at| *at > cx.now)
+                .for_each(|at| cx.queue.no_later_than(at, Event::Recheck(id)));
             desired += wanted;
         }
         cx.cluster.set_desired(id, desired);
@@ -133,7 +153,14 @@ impl Jobs {
         let set = cx.cluster.add_set(id);
         self.made += 1;
         cx.cluster.sets[set].revision = self.made;
-        self.running.push(Job { set, started: cx.now, succeeded: 0, failed: 0, failures_in_a_row: 0, next_creation: Time::ZERO });
+        self.running.push(Job {
+            set,
+            started: cx.now,
+            succeeded: 0,
+            failed: 0,
+            failures_in_a_row: 0,
+            next_creation: Time::ZERO,
+        });
     }
 
     fn end(&mut self, cx: &mut Context, api: &mut Api, id: WorkloadId, set: SetId) {

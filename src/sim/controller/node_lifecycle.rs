@@ -62,7 +62,9 @@ impl NodeLifecycle {
             cx.cluster.taint(node, Taint::new(UNREACHABLE_TAINT, Effect::NoSchedule));
             cx.event(Reason::NodeNotReady, Subject::Node(node), |_| "Node status is now: NodeNotReady");
             for pod in cx.cluster.nodes[node].pods.clone() {
-                cx.cluster.edit_readiness(pod, cx.now, |pod| (pod.containers_ready, pod.doing) = (false, crate::model::Activity::Unready));
+                cx.cluster.edit_readiness(pod, cx.now, |pod| {
+                    (pod.containers_ready, pod.doing) = (false, crate::model::Activity::Unready)
+                });
             }
             self.zones.entry(cx.scenario.nodes[node].zone).or_default().untainted.push_back(node);
         }
@@ -112,10 +114,14 @@ impl NodeLifecycle {
     }
 
     pub fn evict(cx: &mut Context, id: PodId) {
-        let Some(node) = cx.cluster.pod(id).and_then(|pod| pod.node).map(|node| &cx.cluster.nodes[node]) else { return };
+        let Some(node) = cx.cluster.pod(id).and_then(|pod| pod.node).map(|node| &cx.cluster.nodes[node]) else {
+            return;
+        };
         let given_up = !node.ready && node.has_taint(OUT_OF_SERVICE_TAINT);
         if cx.cluster.pods[id].is_active() {
-            cx.pod_event(Reason::TaintManagerEviction, id, |cx| format!("Marking for deletion Pod {}", cx.pod_name(id)));
+            cx.pod_event(Reason::TaintManagerEviction, id, |cx| {
+                format!("Marking for deletion Pod {}", cx.pod_name(id))
+            });
             cx.recorder.count(cx.cluster.workload_of(id), crate::model::Figure::Evictions, 1.0);
         }
         cx.delete_pod(id, given_up.then_some(Time::ZERO));
@@ -129,7 +135,8 @@ mod tests {
     #[test]
     fn evictions_slow_down_or_stop_when_most_of_a_zone_is_down() {
         let intervals = [(10, 2, false), (10, 6, false), (100, 60, false), (10, 10, false), (10, 10, true)];
-        let seconds = intervals.map(|(nodes, unready, all)| Some(taint_interval(nodes, unready, all)).filter(|time| !time.is_never()));
+        let seconds = intervals
+            .map(|(nodes, unready, all)| Some(taint_interval(nodes, unready, all)).filter(|time| !time.is_never()));
         assert_eq!(seconds, [Some(10), None, Some(100), Some(10), None].map(|seconds| seconds.map(Time::seconds)));
     }
 }

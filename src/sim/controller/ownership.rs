@@ -33,7 +33,9 @@ impl Orphans {
     pub(super) fn pod_changed(&mut self, cx: &mut Context, id: PodId, change: PodChange) {
         let pod = &cx.cluster.pods[id];
         match (change, pod.set) {
-            (PodChange::Edited, Some(set)) if !pod.ended && !claims(cx, set, id) => cx.cluster.edit_pod(id, |pod| pod.set = None),
+            (PodChange::Edited, Some(set)) if !pod.ended && !claims(cx, set, id) => {
+                cx.cluster.edit_pod(id, |pod| pod.set = None)
+            }
             (PodChange::Created | PodChange::Edited, None) => self.find_owner(cx, id),
             (PodChange::Ended(_), None) => drop(self.0.swap_remove(&id)),
             _ => (),

@@ -55,7 +55,15 @@ impl Progress {
     }
 
     /// A `held` rollout is paused: its deadline starts anew when it goes on.
-    pub(super) fn update(&mut self, cx: &mut Context, id: WorkloadId, version: &Version, status: Status, complete: bool, held: bool) {
+    pub(super) fn update(
+        &mut self,
+        cx: &mut Context,
+        id: WorkloadId,
+        version: &Version,
+        status: Status,
+        complete: bool,
+        held: bool,
+    ) {
         let before = std::mem::replace(&mut self.status, status);
         if complete {
             (self.since, self.overdue) = (None, false);
@@ -72,7 +80,9 @@ impl Progress {
             let limit = cx.stamp(since) + version.deadline;
             if cx.now > limit {
                 self.overdue = true;
-                cx.event(Reason::ProgressDeadlineExceeded, Subject::Workload(id), |_| format!("No progress for {}", version.deadline));
+                cx.event(Reason::ProgressDeadlineExceeded, Subject::Workload(id), |_| {
+                    format!("No progress for {}", version.deadline)
+                });
             } else if self.recheck <= cx.now || self.recheck > limit + Time::SECOND {
                 self.recheck = limit + Time::SECOND;
                 cx.queue.at(self.recheck, Event::Recheck(id));

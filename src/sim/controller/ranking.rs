@@ -39,9 +39,15 @@ impl Facts {
     /// turned Ready in the very same second.
     fn rank(&self) -> Rank {
         let state = u64::from(self.bound) << 2 | u64::from(self.running) << 1 | u64::from(self.ready);
-        let first = state << 60 | u64::from(self.cost.cast_unsigned() ^ 1 << 31) << 24 | u64::from(!self.related & 0xff_ffff);
+        let first =
+            state << 60 | u64::from(self.cost.cast_unsigned() ^ 1 << 31) << 24 | u64::from(!self.related & 0xff_ffff);
         let (bucket, uid) = if self.ready { (age_bucket(self.ready_for), self.uid) } else { (0, 0) };
-        (first, u64::from(bucket) << 32 | u64::from(uid), u64::from(!self.restarts) << 8 | u64::from(age_bucket(self.age)), self.uid)
+        (
+            first,
+            u64::from(bucket) << 32 | u64::from(uid),
+            u64::from(!self.restarts) << 8 | u64::from(age_bucket(self.age)),
+            self.uid,
+        )
     }
 }
 
@@ -60,7 +66,12 @@ impl Ranking {
     pub(super) fn new(cx: &Context, set: SetId) -> Self {
         let (workload, own) = (cx.cluster.sets[set].workload, &cx.cluster.sets[set].pods);
         let counts_related = matches!(cx.scenario.workloads[workload].kind, Kind::Deployment | Kind::Rollout);
-        let mut ranking = Self { set, queue: BinaryHeap::with_capacity(own.len() * 2), on_node: FxHashMap::default(), counts_related };
+        let mut ranking = Self {
+            set,
+            queue: BinaryHeap::with_capacity(own.len() * 2),
+            on_node: FxHashMap::default(),
+            counts_related,
+        };
         for id in cx.cluster.pods_of(workload).filter(|_| counts_related) {
             seat(&cx.cluster.pods[id]).into_iter().for_each(|node| ranking.on_node.entry(node).or_default().push(id));
         }
@@ -75,7 +86,20 @@ impl Ranking {
         let [ready_for, age] = [ready_since, pod.created].map(|since| Some(cx.now - cx.stamp(since)));
         let related = seat(pod).and_then(|node| self.on_node.get(&node)).map_or(0, |pods| pods.len() as u32);
         let cost = cx.scenario.templates[pod.template].deletion_cost;
-        Some(Facts { bound: pod.bound, running: pod.running, ready: pod.is_ready(), cost, related, ready_for, restarts: pod.restarts, age, uid: pod.uid }.rank())
+        Some(
+            Facts {
+                bound: pod.bound,
+                running: pod.running,
+                ready: pod.is_ready(),
+                cost,
+                related,
+                ready_for,
+                restarts: pod.restarts,
+                age,
+                uid: pod.uid,
+            }
+            .rank(),
+        )
     }
 
     fn enter(&mut self, cx: &Context, id: PodId) {
@@ -85,7 +109,9 @@ impl Ranking {
     /// For any pod of the set's owner.
     pub(super) fn pod_changed(&mut self, cx: &Context, id: PodId, change: PodChange) {
         let pod = &cx.cluster.pods[id];
-        if let (true, Some(node), PodChange::Bound | PodChange::Terminating | PodChange::Ended(_)) = (self.counts_related, pod.node, change) {
+        if let (true, Some(node), PodChange::Bound | PodChange::Terminating | PodChange::Ended(_)) =
+            (self.counts_related, pod.node, change)
+        {
             let neighbours = self.on_node.entry(node).or_default();
             neighbours.retain(|other| *other != id);
             if seat(pod).is_some() {

@@ -97,7 +97,9 @@ impl ReplicaSets {
     }
 
     pub(super) fn pod_changed(&mut self, cx: &mut Context, set: SetId, pod: PodId, change: PodChange) {
-        for sibling in cx.cluster.workloads[cx.cluster.sets[set].workload].sets.iter().filter(|_| change != PodChange::Available) {
+        for sibling in
+            cx.cluster.workloads[cx.cluster.sets[set].workload].sets.iter().filter(|_| change != PodChange::Available)
+        {
             if let Some(kept) = self.syncs.get_mut(sibling.0 as usize).map(|sync| &mut sync.ranking) {
                 // A pod that changed hands would leave the counts wrong.
                 kept.take_if(|ranking| change == PodChange::Edited || ranking.is_cluttered(cx));
@@ -116,7 +118,8 @@ impl ReplicaSets {
     pub(super) fn wake(&mut self, cx: &mut Context, id: SetId) {
         let free = self.free_workers > 0;
         let (sync, set) = (self.sync_of(cx, id), &cx.cluster.sets[id]);
-        let settled = set.status == set.observed() && set.status.replicas == set.spec && !sync.unseen_spec && !sync.shows_failure;
+        let settled =
+            set.status == set.observed() && set.status.replicas == set.spec && !sync.unseen_spec && !sync.shows_failure;
         match sync.phase {
             Phase::Idle if settled => (),
             Phase::Idle if free => self.start(cx, id),
@@ -138,7 +141,9 @@ impl ReplicaSets {
         let surplus = sync.status.replicas.saturating_sub(set.spec).min(BURST);
         if surplus > 0 {
             let is_emptied = set.spec == 0;
-            for victim in sync.ranking.get_or_insert_with(|| Box::new(Ranking::new(cx, id))).victims(cx, surplus as usize) {
+            for victim in
+                sync.ranking.get_or_insert_with(|| Box::new(Ranking::new(cx, id))).victims(cx, surplus as usize)
+            {
                 sync.writes.send(cx, &mut self.client, Write::Delete(victim));
             }
             sync.ranking.take_if(|_| is_emptied);
@@ -226,7 +231,11 @@ mod tests {
             while let batch @ 1.. = creations.next_batch(calls > input.count("accepted")) {
                 calls += batch;
             }
-            assert_eq!((calls.min(input.count("accepted")), calls), (expected.count("created"), expected.count("calls")), "{name}");
+            assert_eq!(
+                (calls.min(input.count("accepted")), calls),
+                (expected.count("created"), expected.count("calls")),
+                "{name}"
+            );
         }
     }
 }

@@ -80,7 +80,9 @@ impl Rollout {
     }
 
     fn abort(&mut self, cx: &mut Context, id: WorkloadId, why: &str) {
-        let Some(newest) = self.newest.filter(|newest| Some(*newest) != self.stable && !self.release.aborted) else { return };
+        let Some(newest) = self.newest.filter(|newest| Some(*newest) != self.stable && !self.release.aborted) else {
+            return;
+        };
         self.release = Release { aborted: true, ..Release::default() };
         cx.recorder.count(Some(id), Figure::Aborts, 1.0);
         cx.blame(cx.cluster.sets[newest].template, 0, Cause::Aborted, 1.0);
@@ -91,7 +93,10 @@ impl Rollout {
         let newest = cx.cluster.newest_set(id);
         if self.newest.replace(newest) != Some(newest) {
             let returning = self.retiring.iter().any(|(set, at)| *set == newest && *at > cx.now);
-            self.release = Release { fully_promoted: returning && matches!(version.strategy, Strategy::BlueGreen(_)), ..Release::default() };
+            self.release = Release {
+                fully_promoted: returning && matches!(version.strategy, Strategy::BlueGreen(_)),
+                ..Release::default()
+            };
             self.retiring.retain(|(set, _)| *set != newest);
             self.progress.restart(cx.now);
         }
@@ -116,7 +121,11 @@ impl Rollout {
         let release = &self.release;
         let held = version.paused || release.aborted || release.paused_until.is_some() || release.analysis.is_some();
         self.progress.update(cx, id, version, Status::of(cx, id, Some(newest)), complete, held);
-        if self.progress.overdue && switchover.aborts_at_deadline && !self.release.aborted && self.stable != Some(newest) {
+        if self.progress.overdue
+            && switchover.aborts_at_deadline
+            && !self.release.aborted
+            && self.stable != Some(newest)
+        {
             self.abort(cx, id, "at its progress deadline");
             moved = true;
         }
@@ -201,7 +210,11 @@ impl Turn<'_, '_> {
             Verdict::Running(next) => self.wake_at(next),
             Verdict::Inconclusive => drop(self.pause(None)),
             Verdict::Failed(check, value) => {
-                self.state.abort(self.cx, self.id, &format!("by the metric {:?}, which read {}", check.as_str(), crate::model::rounded(value)));
+                self.state.abort(
+                    self.cx,
+                    self.id,
+                    &format!("by the metric {:?}, which read {}", check.as_str(), crate::model::rounded(value)),
+                );
                 self.moved = true;
             }
         }
@@ -210,7 +223,8 @@ impl Turn<'_, '_> {
 
     fn next_step(&mut self) {
         let release = &mut self.state.release;
-        (release.step, release.paused_until, release.analysis, release.promoted) = (release.step + 1, None, None, false);
+        (release.step, release.paused_until, release.analysis, release.promoted) =
+            (release.step + 1, None, None, false);
         self.cx.recorder.note_progress(self.cx.now);
         self.moved = true;
     }

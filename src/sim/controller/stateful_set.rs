@@ -33,7 +33,9 @@ pub(super) struct StatefulSet {
 
 fn ordinals(cx: &Context, id: WorkloadId) -> Range<u32> {
     match cx.version(id).map(|version| &version.strategy) {
-        Some(Strategy::Stateful { first_ordinal, .. }) => *first_ordinal..first_ordinal + cx.cluster.workloads[id].replicas,
+        Some(Strategy::Stateful { first_ordinal, .. }) => {
+            *first_ordinal..first_ordinal + cx.cluster.workloads[id].replicas
+        }
         _ => 0..0,
     }
 }
@@ -47,7 +49,11 @@ impl StatefulSet {
 
     pub(super) fn spec_changed(&mut self, cx: &Context, id: WorkloadId) {
         let pods = std::mem::take(&mut self.pods);
-        let (current, writes) = if cx.version(id).is_some() { (self.current, std::mem::take(&mut self.writes)) } else { Default::default() };
+        let (current, writes) = if cx.version(id).is_some() {
+            (self.current, std::mem::take(&mut self.writes))
+        } else {
+            Default::default()
+        };
         *self = Self { pods, current, writes, ..Self::default() };
         for ordinal in self.pods.keys().copied().chain(ordinals(cx, id)).collect::<Vec<_>>() {
             self.classify(cx, id, ordinal);
@@ -79,7 +85,11 @@ impl StatefulSet {
             (&mut self.outdated, wanted && active.is_some_and(|pod| Some(hash(pod.template)) != newest)),
             (&mut self.surplus, !wanted && active.is_some()),
         ] {
-            if member { group.insert(ordinal) } else { group.remove(&ordinal) };
+            if member {
+                group.insert(ordinal)
+            } else {
+                group.remove(&ordinal)
+            };
         }
     }
 
@@ -93,8 +103,13 @@ impl StatefulSet {
         if [counts.current, counts.updated, counts.ready] == [replicas; 3] {
             self.current = Some(newest);
         }
-        let (current, boundary) = (*self.current.get_or_insert(newest), wanted.start.saturating_add(partition.unwrap_or(0)));
-        let create = |ordinal: &u32| Write::Create { set: if *ordinal < boundary { current } else { newest }, ordinal: Some(*ordinal), pinned: None };
+        let (current, boundary) =
+            (*self.current.get_or_insert(newest), wanted.start.saturating_add(partition.unwrap_or(0)));
+        let create = |ordinal: &u32| Write::Create {
+            set: if *ordinal < boundary { current } else { newest },
+            ordinal: Some(*ordinal),
+            pinned: None,
+        };
         let delete = |ordinal: &u32| Write::Delete(self.pods[ordinal]);
         let next_update = self.outdated.last().filter(|ordinal| partition.is_some() && **ordinal >= boundary);
         let update = next_update.filter(|ordinal| self.unsettled.last().is_none_or(|last| last <= ordinal)).map(delete);
@@ -106,12 +121,17 @@ impl StatefulSet {
             }
             Some(first) => self.missing.get(first).map(create).into_iter().collect(),
             // Each surplus pod must be gone before the next goes.
-            None if surplus_pods > 0 => self.surplus.last().filter(|_| self.surplus.len() == surplus_pods).map(delete).into_iter().collect(),
+            None if surplus_pods > 0 => {
+                self.surplus.last().filter(|_| self.surplus.len() == surplus_pods).map(delete).into_iter().collect()
+            }
             None => update.into_iter().collect(),
         };
         writes.into_iter().for_each(|write| self.writes.send(cx, api.client, write));
         let held_back = partition.unwrap_or(0) as i32;
-        cx.cluster.set_rolled_out(id, [counts.current, counts.ready] == [replicas; 2] && counts.updated >= replicas - held_back);
+        cx.cluster.set_rolled_out(
+            id,
+            [counts.current, counts.ready] == [replicas; 2] && counts.updated >= replicas - held_back,
+        );
         self.writes.next_reply()
     }
 }

@@ -82,7 +82,13 @@ impl Writes {
     }
 
     /// For a controller that plans its next writes only once all have returned. `Some` tells when to come back instead.
-    pub(super) fn wait(&mut self, cx: &mut Context, api: &mut Api, id: WorkloadId, landed: impl FnMut(Write)) -> Option<Time> {
+    pub(super) fn wait(
+        &mut self,
+        cx: &mut Context,
+        api: &mut Api,
+        id: WorkloadId,
+        landed: impl FnMut(Write),
+    ) -> Option<Time> {
         let had_writes = !self.under_way.is_empty();
         self.land(cx, api, landed);
         if !self.under_way.is_empty() {

@@ -1,7 +1,9 @@
 //! A node that runs out of memory: the kubelet evicts a pod at its next check, unless the kernel kills one first.
 
 use crate::{
-    model::{Cause, Effect, Figure, MEBIBYTE, MEMORY_PRESSURE_TAINT, NodeId, Reason, Role, Scenario, Taint, Template, Time},
+    model::{
+        Cause, Effect, Figure, MEBIBYTE, MEMORY_PRESSURE_TAINT, NodeId, Reason, Role, Scenario, Taint, Template, Time,
+    },
     sim::{
         cluster::PodId,
         context::Context,
@@ -42,7 +44,8 @@ fn ranking_request(requests: &[(Role, i64)], index: usize, unclaimed: i64) -> i6
 }
 
 fn adjustment(template: &Template, index: usize, capacity: f64) -> f64 {
-    let requests: Vec<_> = template.containers.iter().map(|container| (container.role, container.requests.memory)).collect();
+    let requests: Vec<_> =
+        template.containers.iter().map(|container| (container.role, container.requests.memory)).collect();
     let claimed: i64 = requests.iter().filter(|(role, _)| *role != Role::Init).map(|(_, request)| request).sum();
     let request = ranking_request(&requests, index, (template.requests.memory - claimed).max(0));
     let critical = template.priority >= NODE_CRITICAL_PRIORITY;
@@ -64,7 +67,8 @@ impl MemoryWatch {
         let most = if grows { 2.0 * allocatable } else { process.base.max(process.peak).into() };
         let limit = cx.template(pod).containers[index].limits.memory;
         let watch = &mut self.nodes[node];
-        watch.ceiling += sign * if limit > 0 && cx.cluster.pods[pod].resized.is_none() { most.min(limit as f64) } else { most };
+        watch.ceiling +=
+            sign * if limit > 0 && cx.cluster.pods[pod].resized.is_none() { most.min(limit as f64) } else { most };
         if watch.ceiling > allocatable && sign > 0.0 {
             cx.queue.no_later_than(cx.now, Event::MemoryCheck(node));
         }
@@ -74,8 +78,12 @@ impl MemoryWatch {
         let (now, allocatable) = (cx.now, cx.scenario.nodes[node].allocatable.memory as f64);
         let (mut usage, mut growth, mut varies) = (Vec::new(), 0.0, false);
         for &pod in &cx.cluster.nodes[node].pods {
-            for (index, process) in cx.cluster.processes.get(pod).into_iter().flatten().enumerate().filter(|(_, process)| process.alive) {
-                let serves = process.per_request > 0.0 && index == cx.template(pod).main && load.reaches(cx.cluster.pods[pod].template);
+            for (index, process) in
+                cx.cluster.processes.get(pod).into_iter().flatten().enumerate().filter(|(_, process)| process.alive)
+            {
+                let serves = process.per_request > 0.0
+                    && index == cx.template(pod).main
+                    && load.reaches(cx.cluster.pods[pod].template);
                 usage.push((pod, index, process.memory(now, if serves { load.usage(pod, now).open } else { 0 })));
                 (growth, varies) = (growth + f64::from(process.leak), varies || serves);
             }
@@ -85,8 +93,13 @@ impl MemoryWatch {
         let watch = &mut self.nodes[node];
         let mut relief = None;
         if used >= allocatable + THRESHOLD {
-            let badness = |(pod, index, bytes): &&(PodId, usize, f64)| bytes + adjustment(cx.template(*pod), *index, allocatable + THRESHOLD);
-            relief = usage.iter().max_by(|a, b| badness(a).total_cmp(&badness(b))).map(|(pod, index, _)| Relief::Kill(*pod, *index));
+            let badness = |(pod, index, bytes): &&(PodId, usize, f64)| {
+                bytes + adjustment(cx.template(*pod), *index, allocatable + THRESHOLD)
+            };
+            relief = usage
+                .iter()
+                .max_by(|a, b| badness(a).total_cmp(&badness(b)))
+                .map(|(pod, index, _)| Relief::Kill(*pod, *index));
         } else if used > allocatable && now.floor_to(CHECK_PERIOD, phase) == now {
             watch.pressure_until = Some(now + PRESSURE_LASTS);
             cx.cluster.taint(node, Taint::new(MEMORY_PRESSURE_TAINT, Effect::NoSchedule));
@@ -99,10 +112,15 @@ impl MemoryWatch {
             cx.cluster.untaint(node, MEMORY_PRESSURE_TAINT, None);
         }
 
-        let reaches = |level: f64| if used >= level { now } else { now + Time::from_seconds((level - used) / growth) + Time::millis(1) };
+        let reaches = |level: f64| {
+            if used >= level { now } else { now + Time::from_seconds((level - used) / growth) + Time::millis(1) }
+        };
         let by_kubelet = reaches(allocatable + 1.0).next_tick(CHECK_PERIOD, phase);
         let by_requests = if varies && watch.ceiling > allocatable { now + Time::SECOND } else { Time::NEVER };
-        let next = by_kubelet.min(reaches(allocatable + THRESHOLD)).min(by_requests).min(watch.pressure_until.unwrap_or(Time::NEVER));
+        let next = by_kubelet
+            .min(reaches(allocatable + THRESHOLD))
+            .min(by_requests)
+            .min(watch.pressure_until.unwrap_or(Time::NEVER));
         cx.queue.no_later_than(next, Event::MemoryCheck(node));
         relief
     }
@@ -110,7 +128,9 @@ impl MemoryWatch {
 
 /// Those above their request first, then lower priority, then the larger excess. QoS is no key.
 fn first_to_evict(cx: &Context, usage: &[(PodId, usize, f64)]) -> Option<PodId> {
-    let pods = usage.chunk_by(|a, b| a.0 == b.0).map(|parts| (parts[0].0, parts.iter().map(|(.., bytes)| *bytes as i64).sum::<i64>()));
+    let pods = usage
+        .chunk_by(|a, b| a.0 == b.0)
+        .map(|parts| (parts[0].0, parts.iter().map(|(.., bytes)| *bytes as i64).sum::<i64>()));
     let rank = |(pod, bytes): &(PodId, i64)| {
         let excess = bytes - cx.cluster.pods[*pod].requests.memory;
         (excess <= 0, cx.template(*pod).priority, -excess)
@@ -137,12 +157,24 @@ mod tests {
     fn oom_scores_match_upstream() {
         for row in scheduler_cases("oom_score_adj") {
             let of = |key, role| row.ints(key).into_iter().map(move |request| (role, request));
-            let requests: Vec<_> = of("app", Role::App).chain(of("sidecar", Role::Sidecar)).chain(of("init", Role::Init)).collect();
+            let requests: Vec<_> =
+                of("app", Role::App).chain(of("sidecar", Role::Sidecar)).chain(of("init", Role::Init)).collect();
             let steady = requests.iter().filter(|(role, _)| *role != Role::Init);
-            let claimed = steady.clone().map(|(_, request)| request).sum::<i64>().max(row.ints("init").into_iter().max().unwrap_or(0));
+            let claimed = steady
+                .clone()
+                .map(|(_, request)| request)
+                .sum::<i64>()
+                .max(row.ints("init").into_iter().max().unwrap_or(0));
             let unclaimed = (row.int("pod_request") - claimed).max(0);
             let qos = [Qos::BestEffort, Qos::Burstable, Qos::Guaranteed][row.int("qos") as usize];
-            let score = |index| oom_score_adjustment(qos, row.int("node_critical") == 1, ranking_request(&requests, index, unclaimed), row.int("capacity"));
+            let score = |index| {
+                oom_score_adjustment(
+                    qos,
+                    row.int("node_critical") == 1,
+                    ranking_request(&requests, index, unclaimed),
+                    row.int("capacity"),
+                )
+            };
             assert_eq!((0..steady.count()).map(score).collect::<Vec<_>>(), row.ints("expected"), "{row}");
         }
     }

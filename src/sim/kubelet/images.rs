@@ -38,7 +38,13 @@ impl Turn<'_, '_> {
 
     pub(super) fn cache_image(&mut self, index: usize) {
         if !self.pulls_instantly(index) {
-            self.shared.images.nodes.entry(self.node).or_default().present.insert(self.template.containers[index].image, Time::ZERO);
+            self.shared
+                .images
+                .nodes
+                .entry(self.node)
+                .or_default()
+                .present
+                .insert(self.template.containers[index].image, Time::ZERO);
         }
     }
 
@@ -51,11 +57,15 @@ impl Turn<'_, '_> {
         }
         let pull = &self.program(index).pull;
         let store = self.shared.images.nodes.entry(self.node).or_default();
-        let listed = store.listed.get_or_insert_with(|| self.cx.scenario.nodes[self.node].images.iter().map(|(name, _)| *name).collect());
+        let listed = store
+            .listed
+            .get_or_insert_with(|| self.cx.scenario.nodes[self.node].images.iter().map(|(name, _)| *name).collect());
         let present_at = if listed.contains(&image) { Some(Time::ZERO) } else { store.present.get(&image).copied() };
         let present = present_at.is_some_and(|at| at <= ready_at);
         let pull = match (container.pull, pull) {
-            (PullPolicy::IfNotPresent | PullPolicy::Never, _) if present => return self.use_present_image(index, ready_at),
+            (PullPolicy::IfNotPresent | PullPolicy::Never, _) if present => {
+                return self.use_present_image(index, ready_at);
+            }
             (PullPolicy::Never, Some(_)) => return self.use_present_image(index, ready_at),
             (_, None) => return self.fail_pull(index),
             (_, Some(pull)) => pull,
@@ -77,7 +87,9 @@ impl Turn<'_, '_> {
 
     fn use_present_image(&mut self, index: usize, ready_at: Time) -> bool {
         let image = self.template.containers[index].image;
-        self.cx.pod_event(Reason::Pulled, self.id, |_| format!("Container image {:?} already present on machine", image.as_str()));
+        self.cx.pod_event(Reason::Pulled, self.id, |_| {
+            format!("Container image {:?} already present on machine", image.as_str())
+        });
         self.create(index, ready_at)
     }
 
@@ -91,7 +103,8 @@ impl Turn<'_, '_> {
 
     fn fail_pull(&mut self, index: usize) -> bool {
         let image = self.template.containers[index].image;
-        self.cx.pod_event(Reason::Failed, self.id, |_| format!("Failed to pull image {:?}: ErrImagePull", image.as_str()));
+        self.cx
+            .pod_event(Reason::Failed, self.id, |_| format!("Failed to pull image {:?}: ErrImagePull", image.as_str()));
         self.blame(index, Cause::PullFailed);
         let wait = self.worker.slots[index].back_off.lengthen(self.cx.now);
         self.retry_after(self.cx.now + wait, || format!("Back-off pulling image {:?}", image.as_str()));

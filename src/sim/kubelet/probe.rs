@@ -37,7 +37,16 @@ impl Prober {
     pub(super) const IDLE: Self = Self::ticking_from(Time::ZERO);
 
     pub(super) const fn ticking_from(next_tick: Time) -> Self {
-        Self { next_tick, active_from: Time::NEVER, due: Time::NEVER, run: 0, last_passed: false, result: None, held: false, feels_load: false }
+        Self {
+            next_tick,
+            active_from: Time::NEVER,
+            due: Time::NEVER,
+            run: 0,
+            last_passed: false,
+            result: None,
+            held: false,
+            feels_load: false,
+        }
     }
 
     /// Takes the ticks up to `until`, a stretch of equal answers at a time, and stops at a change of result.
@@ -52,7 +61,8 @@ impl Prober {
             let step = if answer == Answer::Silent { probe.period.max(probe.timeout) } else { probe.period };
             let run = if passed == self.last_passed { self.run } else { 0 };
             let threshold = if passed { probe.success_threshold } else { probe.failure_threshold };
-            let needed = if self.result == Some(passed) { i64::MAX } else { threshold.saturating_sub(run).max(1).into() };
+            let needed =
+                if self.result == Some(passed) { i64::MAX } else { threshold.saturating_sub(run).max(1).into() };
             let last = until.min(holds_until - Time(1));
             if needed == i64::MAX && last.is_never() {
                 break;
@@ -115,7 +125,8 @@ impl Turn<'_, '_> {
     fn activate(&mut self, index: usize, kind: ProbeKind, result: Option<bool>) {
         if let Some(probe) = self.template.containers[index].probe(kind) {
             let started = self.process(index).started;
-            let delayed = if probe.initial_delay > Time::ZERO { self.cx.stamp(started) + probe.initial_delay } else { started };
+            let delayed =
+                if probe.initial_delay > Time::ZERO { self.cx.stamp(started) + probe.initial_delay } else { started };
             self.activate_from(index, kind, result, delayed.max(self.cx.now));
         }
     }
@@ -133,13 +144,18 @@ impl Turn<'_, '_> {
         }
         let (program, process) = (self.program(index), &self.cx.cluster.processes[self.id][index]);
         let cores = process.appetite().min(process.share.into());
-        let starves = |probe: &Probe| !program.request_cpu.is_zero() && starves_probe(program.threads, cores, probe.timeout);
+        let starves =
+            |probe: &Probe| !program.request_cpu.is_zero() && starves_probe(program.threads, cores, probe.timeout);
         program.probes_share_workers || self.template.containers[index].probe(kind).is_some_and(starves)
     }
 
     fn plan_probe(&mut self, index: usize, kind: ProbeKind) {
         if let Some(probe) = self.template.containers[index].probe(kind) {
-            self.worker.slots[index].probers[kind as usize].plan(probe, kind, &self.cx.cluster.processes[self.id][index]);
+            self.worker.slots[index].probers[kind as usize].plan(
+                probe,
+                kind,
+                &self.cx.cluster.processes[self.id][index],
+            );
         }
     }
 
@@ -180,7 +196,8 @@ impl Turn<'_, '_> {
     pub(super) fn trigger_readiness(&mut self, index: usize) {
         let (kind, now) = (ProbeKind::Readiness, self.cx.now);
         // The relist is what sets probes apart from a container's start. Without one, they still have a phase of their own.
-        let phase = if self.cx.scenario.delays.relist == Time::ZERO { self.cx.within(Time::SECOND) } else { Time::ZERO };
+        let phase =
+            if self.cx.scenario.delays.relist == Time::ZERO { self.cx.within(Time::SECOND) } else { Time::ZERO };
         if phase == Time::ZERO && self.worker.slots[index].probers[kind as usize].next_tick < now {
             self.run_probe(index, kind);
         }
@@ -202,9 +219,11 @@ impl Turn<'_, '_> {
     fn take_ticks(&mut self, index: usize, kind: ProbeKind, overloaded: bool) -> Option<(Time, Answer)> {
         let probe = self.template.containers[index].probe(kind)?;
         let process = &self.cx.cluster.processes[self.id][index];
-        let walk = self.worker.slots[index].probers[kind as usize].walk(probe, self.cx.now, |time| match process.answer(kind, time) {
-            (Answer::Healthy, until) if overloaded => (Answer::Silent, until),
-            answer => answer,
+        let walk = self.worker.slots[index].probers[kind as usize].walk(probe, self.cx.now, |time| {
+            match process.answer(kind, time) {
+                (Answer::Healthy, until) if overloaded => (Answer::Silent, until),
+                answer => answer,
+            }
         });
         if let Some((first, answer, count)) = walk.failures {
             let subject = Subject::Pod(self.cx.cluster.pods[self.id].record);
@@ -219,7 +238,9 @@ impl Turn<'_, '_> {
 
     fn run_probe(&mut self, index: usize, kind: ProbeKind) {
         let (now, prober) = (self.cx.now, self.worker.slots[index].probers[kind as usize]);
-        let Some(probe) = self.template.containers[index].probe(kind).filter(|_| !prober.active_from.is_never()) else { return };
+        let Some(probe) = self.template.containers[index].probe(kind).filter(|_| !prober.active_from.is_never()) else {
+            return;
+        };
         if prober.held {
             if prober.due <= now {
                 self.worker.slots[index].probers[kind as usize].held = false;
@@ -278,9 +299,11 @@ mod tests {
     fn skipping_ticks_finds_the_same_verdicts_as_taking_each() {
         let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(1);
         for _ in 0..500 {
-            let [listens, hangs, turns_unready, closes, phase] = [20, 90, 90, 120, 5].map(|most| Time::millis(rng.random_range(0..most * 1_000)));
+            let [listens, hangs, turns_unready, closes, phase] =
+                [20, 90, 90, 120, 5].map(|most| Time::millis(rng.random_range(0..most * 1_000)));
             let mut process = Process::NONE;
-            (process.listens, process.hangs, process.turns_unready, process.closes) = (listens, hangs, turns_unready, closes);
+            (process.listens, process.hangs, process.turns_unready, process.closes) =
+                (listens, hangs, turns_unready, closes);
             let [period, timeout, initial_delay] = [(); 3].map(|()| Time::seconds(rng.random_range(1..6)));
             let [success_threshold, failure_threshold] = [(); 2].map(|()| rng.random_range(1..4));
             let probe = Probe { initial_delay, period, timeout, success_threshold, failure_threshold, grace: None };
@@ -296,7 +319,11 @@ mod tests {
                         expected.push(tick);
                     }
                 }
-                tick += if tick >= initial_delay && answer(tick).0 == Answer::Silent { period.max(timeout) } else { period };
+                tick += if tick >= initial_delay && answer(tick).0 == Answer::Silent {
+                    period.max(timeout)
+                } else {
+                    period
+                };
             }
             let mut prober = Prober { active_from: initial_delay, result: Some(false), ..Prober::ticking_from(phase) };
             let verdicts = std::iter::from_fn(|| prober.walk(&probe, Time::NEVER, answer).verdict);

@@ -28,7 +28,11 @@ impl Turn<'_, '_> {
         self.worker.slots.iter_mut().for_each(|slot| slot.probers = [Prober::ticking_from(now); 3]);
         let took = match &self.cx.scenario.delays.pod_start {
             Some(given) => given.time(&mut self.cx.noise),
-            None => delays::sandbox(self.cx, self.shared.hosts[self.node].starting, self.cx.scenario.nodes[self.node].allocatable.cpu),
+            None => delays::sandbox(
+                self.cx,
+                self.shared.hosts[self.node].starting,
+                self.cx.scenario.nodes[self.node].allocatable.cpu,
+            ),
         };
         self.launch(0, now + took);
     }
@@ -55,7 +59,9 @@ impl Turn<'_, '_> {
     pub(super) fn create(&mut self, index: usize, ready_at: Time) -> bool {
         let container = &self.template.containers[index];
         if let Some(missing) = container.environment.iter().find(|needed| !self.cx.cluster.switches[needed.exists]) {
-            self.cx.pod_event(Reason::Failed, self.id, |_| format!("Error: {} {:?} not found", missing.kind, missing.name.as_str()));
+            self.cx.pod_event(Reason::Failed, self.id, |_| {
+                format!("Error: {} {:?} not found", missing.kind, missing.name.as_str())
+            });
             self.blame(index, Cause::MissingDependency);
             self.shared.volumes.wait_for_object(self.id, ready_at);
             self.set_doing(Activity::BackOff);
@@ -98,7 +104,8 @@ impl Turn<'_, '_> {
             _ => self.template.containers[index].assumed_finish,
         };
         let limits = pod.resources(self.template, index).1;
-        *self.process(index) = Process::start(self.program(index), limits, now, warm, finish, &mut self.stream(Purpose::Start, index));
+        *self.process(index) =
+            Process::start(self.program(index), limits, now, warm, finish, &mut self.stream(Purpose::Start, index));
         let slot = &mut self.worker.slots[index];
         let restarted = slot.lives > 0;
         (slot.state, slot.stop, slot.lives) = (State::JustStarted, Stop::None, slot.lives + 1);

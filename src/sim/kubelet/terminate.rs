@@ -19,10 +19,18 @@ const PERIODS_PER_PROBE: f64 = 0.75;
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Stop {
     None,
-    PreStop { until: Time, left: Time },
+    PreStop {
+        until: Time,
+        left: Time,
+    },
     /// A sidecar waits for the containers after it.
-    AwaitingOthers { since: Time, left: Time },
-    Serving { until: Time },
+    AwaitingOthers {
+        since: Time,
+        left: Time,
+    },
+    Serving {
+        until: Time,
+    },
     Exiting,
 }
 
@@ -74,7 +82,11 @@ impl Turn<'_, '_> {
     fn begin_stop(&mut self, index: usize, grace: Time, failed_probe: Option<ProbeKind>) {
         let container = &self.template.containers[index];
         self.cx.pod_event(Reason::Killing, self.id, |_| match failed_probe {
-            Some(kind) => format!("Container {} failed {} probe, will be restarted", container.name, kind.to_string().to_lowercase()),
+            Some(kind) => format!(
+                "Container {} failed {} probe, will be restarted",
+                container.name,
+                kind.to_string().to_lowercase()
+            ),
             None => format!("Stopping container {}", container.name),
         });
         let took = container.pre_stop.map_or(Time::ZERO, |hook| self.hook_time(index, hook, Purpose::Stop).min(grace));
@@ -134,7 +146,8 @@ impl Turn<'_, '_> {
 
     fn drain(&mut self, index: usize) {
         let (now, program) = (self.cx.now, self.program(index));
-        let drained = if index == self.template.main || program.proxy { self.load.drained_at(self.id, now) } else { now };
+        let drained =
+            if index == self.template.main || program.proxy { self.load.drained_at(self.id, now) } else { now };
         let shutdown = program.shutdown.time(&mut self.stream(Purpose::Shutdown, index));
         self.process(index).end_by(drained + shutdown, Exit::Completed);
         self.worker.slots[index].stop = Stop::Exiting;
@@ -179,7 +192,9 @@ impl Turn<'_, '_> {
                 self.blame(index, oom.unwrap_or(if leaked { Cause::OomFromLeak } else { Cause::OomAtStartup }));
                 self.cx.recorder.count(workload, Figure::OomKills, 1.0);
                 let name = self.template.containers[index].name;
-                self.cx.pod_event(Reason::OOMKilling, self.id, |_| format!("Container {name} ran out of memory and was killed"));
+                self.cx.pod_event(Reason::OOMKilling, self.id, |_| {
+                    format!("Container {name} ran out of memory and was killed")
+                });
                 Some(Mark::Oom)
             }
             Exit::Killed => {
@@ -206,12 +221,15 @@ impl Turn<'_, '_> {
             return;
         }
         for index in (0..self.worker.slots.len()).rev() {
-            if matches!(self.worker.slots[index].stop, Stop::AwaitingOthers { .. }) && !self.must_outlive_others(index) {
+            if matches!(self.worker.slots[index].stop, Stop::AwaitingOthers { .. }) && !self.must_outlive_others(index)
+            {
                 self.continue_stop(index);
             }
         }
         let processes = &self.cx.cluster.processes[self.id];
-        if processes.iter().any(|process| process.alive) || self.worker.slots.iter().any(|slot| !slot.stop.due().is_never()) {
+        if processes.iter().any(|process| process.alive)
+            || self.worker.slots.iter().any(|slot| !slot.stop.due().is_never())
+        {
             return;
         }
         let now = self.cx.now;
@@ -259,8 +277,12 @@ impl Turn<'_, '_> {
             self.end_probes(index);
             let (now, process) = (self.cx.now, &self.cx.cluster.processes[self.id][index]);
             if process.alive {
-                let never_ready = process.turns_unready.min(process.hangs) <= now || now - process.started > Time::seconds(300);
-                if never_ready && self.cx.cluster.pods[self.id].doing == Activity::Starting && !self.worker.slots[index].ready {
+                let never_ready =
+                    process.turns_unready.min(process.hangs) <= now || now - process.started > Time::seconds(300);
+                if never_ready
+                    && self.cx.cluster.pods[self.id].doing == Activity::Starting
+                    && !self.worker.slots[index].ready
+                {
                     self.blame(index, Cause::NeverReady);
                 }
                 self.count_periods(index);
@@ -277,8 +299,16 @@ impl Turn<'_, '_> {
         let usage = if index == self.template.main { self.load.usage(self.id, now) } else { Default::default() };
         let life = (now - process.started).0 as f64;
         let all = (life / CFS_PERIOD.0 as f64).max(1.0);
-        let busy = if process.idle_cores > 0.0 { all } else { ((process.startup_periods(now) + usage.active_periods) as f64).min(all) };
-        let probes = self.template.containers[index].probes[1..].iter().flatten().map(|probe| life / probe.period.0 as f64).sum::<f64>();
+        let busy = if process.idle_cores > 0.0 {
+            all
+        } else {
+            ((process.startup_periods(now) + usage.active_periods) as f64).min(all)
+        };
+        let probes = self.template.containers[index].probes[1..]
+            .iter()
+            .flatten()
+            .map(|probe| life / probe.period.0 as f64)
+            .sum::<f64>();
         let active = busy + probes * PERIODS_PER_PROBE * (1.0 - busy / all);
         let throttled = ((process.throttled_periods(now) + usage.throttled_periods) as f64).min(active);
         self.cx.recorder.count_periods(self.cx.cluster.workload_of(self.id), throttled, active);

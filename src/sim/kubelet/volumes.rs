@@ -56,7 +56,9 @@ impl Turn<'_, '_> {
     pub(super) fn mount(&mut self) {
         let now = self.cx.now;
         if let Some(missing) = self.template.mounts.iter().find(|needed| !self.cx.cluster.switches[needed.exists]) {
-            let message = |_: &Context| format!("MountVolume.SetUp failed: {} {:?} not found", missing.kind, missing.name.as_str());
+            let message = |_: &Context| {
+                format!("MountVolume.SetUp failed: {} {:?} not found", missing.kind, missing.name.as_str())
+            };
             self.cx.pod_event(Reason::FailedMount, self.id, message);
             self.blame(0, Cause::MissingDependency);
             self.shared.volumes.wait_for_object(self.id, now);
@@ -64,9 +66,16 @@ impl Turn<'_, '_> {
         }
         for claim in &self.template.claims {
             let key = self.key(claim);
-            let held = |held: &Attachment| !held.users.is_empty() && !held.users.contains(&self.id) && (held.node != self.node || claim.single_pod);
+            let held = |held: &Attachment| {
+                !held.users.is_empty() && !held.users.contains(&self.id) && (held.node != self.node || claim.single_pod)
+            };
             if self.shared.volumes.attachments.get(&key).is_some_and(held) {
-                let message = |_: &Context| format!("Multi-Attach error for volume {:?}: it is already used by another pod", claim.name.as_str());
+                let message = |_: &Context| {
+                    format!(
+                        "Multi-Attach error for volume {:?}: it is already used by another pod",
+                        claim.name.as_str()
+                    )
+                };
                 self.cx.pod_event(Reason::FailedAttachVolume, self.id, message);
                 self.shared.volumes.waiting_for_nodes.push((key, self.id, self.cx.cluster.pods[self.id].template, now));
                 return self.block_until(Time::NEVER);
@@ -89,7 +98,11 @@ impl Turn<'_, '_> {
         let mut attached = Time::ZERO;
         for claim in &self.template.claims {
             let (key, node) = (self.key(claim), self.node);
-            let attachment = self.shared.volumes.attachments.entry(key).or_insert(Attachment { node, users: Vec::new(), since: Time::ZERO });
+            let attachment = self.shared.volumes.attachments.entry(key).or_insert(Attachment {
+                node,
+                users: Vec::new(),
+                since: Time::ZERO,
+            });
             if attachment.users.is_empty() && attachment.node != node {
                 attachment.node = node;
                 attachment.since += self.cx.scenario.delays.volume_attach.time(&mut self.cx.noise);

@@ -53,14 +53,23 @@ impl Contention {
         let (mut hungry, mut most, mut constrained) = (Vec::new(), 0.0, false);
         for &pod in &cx.cluster.nodes[node].pods {
             let template = cx.template(pod);
-            for (index, process) in cx.cluster.processes.get(pod).into_iter().flatten().enumerate().filter(|(_, process)| process.alive) {
+            for (index, process) in
+                cx.cluster.processes.get(pod).into_iter().flatten().enumerate().filter(|(_, process)| process.alive)
+            {
                 let program = &cx.scenario.programs[template.containers[index].program];
-                let serves = index == template.main && !program.request_cpu.is_zero() && load.reaches(cx.cluster.pods[pod].template);
+                let serves = index == template.main
+                    && !program.request_cpu.is_zero()
+                    && load.reaches(cx.cluster.pods[pod].template);
                 let varies = serves || process.is_working_to_start(cx.now);
                 if varies || process.idle_cores > 0.0 {
                     most += if varies { process.appetite() } else { process.appetite().min(process.idle_cores.into()) };
                     constrained |= process.share.is_finite();
-                    hungry.push((pod, index, weight(cx.cluster.pods[pod].resources(template, index).0.cpu) as f64, serves));
+                    hungry.push((
+                        pod,
+                        index,
+                        weight(cx.cluster.pods[pod].resources(template, index).0.cpu) as f64,
+                        serves,
+                    ));
                 }
             }
         }
@@ -90,7 +99,10 @@ impl Contention {
             }
         }
         if varying {
-            cx.queue.no_later_than(cx.now + if wanted > 0.7 * cores { BUSY_SLICE } else { CALM_SLICE }, Event::CpuSlice(node));
+            cx.queue.no_later_than(
+                cx.now + if wanted > 0.7 * cores { BUSY_SLICE } else { CALM_SLICE },
+                Event::CpuSlice(node),
+            );
         }
     }
 

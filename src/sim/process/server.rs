@@ -220,7 +220,8 @@ mod tests {
 
     /// The same rules with no short cut: time moves in small ticks, and each running thread pays for each.
     fn naive(requests: &[(Time, Time, Time)], threads: usize, workers: usize, limit: i64) -> (Vec<Time>, u64) {
-        let mut work: Vec<Time> = requests.iter().map(|(_, cpu, _)| *cpu + (*cpu / OVERHEAD.0).min(OVERHEAD.1)).collect();
+        let mut work: Vec<Time> =
+            requests.iter().map(|(_, cpu, _)| *cpu + (*cpu / OVERHEAD.0).min(OVERHEAD.1)).collect();
         let (mut replies, mut throttled) = (vec![Time::NEVER; requests.len()], 0);
         let (mut next, mut computing, mut idling) = (0, Vec::new(), Vec::<(usize, Time)>::new());
         let (mut now, mut left) = (Time::ZERO, Time::ZERO);
@@ -250,7 +251,9 @@ mod tests {
 
     #[test]
     fn agrees_with_a_tick_by_tick_model() {
-        for (seed, (threads, workers, limit)) in [(1, 50, 200), (2, 3, 300), (8, 50, 250), (4, 4, 5_000)].into_iter().enumerate() {
+        for (seed, (threads, workers, limit)) in
+            [(1, 50, 200), (2, 3, 300), (8, 50, 250), (4, 4, 5_000)].into_iter().enumerate()
+        {
             let mut rng = ChaCha8Rng::seed_from_u64(seed as u64);
             let mut now = Time::ZERO;
             let mut requests = Vec::new();

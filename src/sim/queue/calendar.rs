@@ -67,7 +67,11 @@ impl<T> Calendar<T> {
     #[inline]
     pub(super) fn push(&mut self, (time, sequence): Turn, item: T) {
         let (entry, slot) = (Entry { time, sequence, item }, time.0 >> SLOT_BITS);
-        if self.heap.len() < SMALL_HEAP || slot <= self.open_slot { self.heap.push(entry) } else { self.slots.entry(slot).or_default().push(entry) }
+        if self.heap.len() < SMALL_HEAP || slot <= self.open_slot {
+            self.heap.push(entry)
+        } else {
+            self.slots.entry(slot).or_default().push(entry)
+        }
     }
 
     /// The first entry, if it comes before `limit`.
@@ -101,7 +105,8 @@ mod tests {
 
     #[test]
     fn gives_the_order_of_a_plain_heap() {
-        let (mut rng, mut calendar, mut plain) = (rand_chacha::ChaCha8Rng::seed_from_u64(1), Calendar::new(), BinaryHeap::new());
+        let (mut rng, mut calendar, mut plain) =
+            (rand_chacha::ChaCha8Rng::seed_from_u64(1), Calendar::new(), BinaryHeap::new());
         let mut now = Time::ZERO;
         for sequence in 1..50_000 {
             let turn = (now + Time::millis([0, 1, 8, 300][rng.random_range(0..4)] * rng.random_range(0..9)), sequence);

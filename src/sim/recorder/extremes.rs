@@ -136,7 +136,8 @@ impl Extremes {
         let (state, watched) = (&cluster.workloads[id], &mut self.workloads[id]);
         let (counts, track) = (state.tally.counts, &mut watched.track);
         track.see(&counts, state.tally.requested);
-        let (fewest, most) = state.by_zone.iter().fold((i32::MAX, 0), |(low, high), pods| (low.min(*pods), high.max(*pods)));
+        let (fewest, most) =
+            state.by_zone.iter().fold((i32::MAX, 0), |(low, high), pods| (low.min(*pods), high.max(*pods)));
         track.skew = (most - fewest).max(0);
         track.max_skew = track.max_skew.max(track.skew);
         let changed = watched.counts.replace(counts) != Some(counts);
@@ -158,7 +159,8 @@ impl Extremes {
         };
         let before = std::mem::replace(&mut watched.outcome, outcome);
         self.progress.unsettled += i32::from(outcome != Outcome::Complete) - i32::from(before != Outcome::Complete);
-        self.progress.overdue += i32::from(outcome == Outcome::DeadlineExceeded) - i32::from(before == Outcome::DeadlineExceeded);
+        self.progress.overdue +=
+            i32::from(outcome == Outcome::DeadlineExceeded) - i32::from(before == Outcome::DeadlineExceeded);
         let reach = 2 * counts.updated - counts.current + counts.available.min(counts.updated);
         if state.version != watched.furthest.0 || reach > watched.furthest.1 {
             (watched.furthest, self.progress.last) = ((state.version, reach), self.progress.last.max(now));

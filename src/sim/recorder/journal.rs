@@ -71,7 +71,13 @@ impl Recorder {
     pub fn observe_node(&mut self, cluster: &Cluster, node: NodeId, now: Time) {
         if let Some(detail) = &mut self.detail {
             let object = &cluster.nodes[node];
-            let row = NodeRow { time: now, node, state: object.state(), pods: object.pods.len() as u32, requested: object.requested };
+            let row = NodeRow {
+                time: now,
+                node,
+                state: object.state(),
+                pods: object.pods.len() as u32,
+                requested: object.requested,
+            };
             if detail.nodes.last() != Some(&row) {
                 detail.nodes.push(row);
             }

@@ -31,9 +31,13 @@ impl Sampler {
             let (mut row, mut pods) = (UsageRow { time: cx.now, workload, ..UsageRow::default() }, 0.0);
             for pod in cx.cluster.pods_of(workload) {
                 let main = cx.template(pod).main;
-                let Some(process) = cx.cluster.processes.get(pod).map(|all| &all[main]).filter(|process| process.alive) else { continue };
+                let Some(process) = cx.cluster.processes.get(pod).map(|all| &all[main]).filter(|process| process.alive)
+                else {
+                    continue;
+                };
                 let usage = load.usage(pod, cx.now);
-                let used = (process.cpu_used(cx.now) + usage.cpu, process.throttled_periods(cx.now) + usage.throttled_periods);
+                let used =
+                    (process.cpu_used(cx.now) + usage.cpu, process.throttled_periods(cx.now) + usage.throttled_periods);
                 let before = self.before.insert(pod, used).filter(|before| before.0 <= used.0).unwrap_or_default();
                 let (cpu, memory) = ((used.0 - before.0).as_seconds() / elapsed, process.memory(cx.now, usage.open));
                 pods += 1.0;

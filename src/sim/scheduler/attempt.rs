@@ -31,7 +31,8 @@ fn nodes_to_find(nodes: u32, percentage: u32) -> u32 {
 impl Search {
     pub(super) fn find_node(&mut self, cx: &mut Context, ledger: &mut Ledger, pod: &Applicant) -> Option<u32> {
         let pinned = pod.pinned.map(|node| ledger.rules.positions[node]);
-        let first_choice = pinned.or(ledger.nomination(pod.id)).filter(|position| plugin::fits(cx, ledger, pod, *position));
+        let first_choice =
+            pinned.or(ledger.nomination(pod.id)).filter(|position| plugin::fits(cx, ledger, pod, *position));
         if pinned.is_some() || first_choice.is_some() {
             return first_choice;
         }
@@ -44,19 +45,22 @@ impl Search {
         affinity::score(ledger, rules, &self.found, &mut self.raw, &mut self.totals);
 
         let best = self.totals.iter().copied().fold(0, i16::max);
-        let ties = |totals: &[i16]| u32::from(totals.iter().fold(0_u16, |count, total| count + u16::from(*total == best)));
+        let ties =
+            |totals: &[i16]| u32::from(totals.iter().fold(0_u16, |count, total| count + u16::from(*total == best)));
         let mut skip = match ties(&self.totals) {
             1 => 0,
             count => cx.noise.random_range(0..count),
         };
         // Counting a block at a time is much faster than walking it.
         let mut blocks = self.found.chunks(BLOCK).zip(self.totals.chunks(BLOCK));
-        let (found, totals) = blocks.find(|(_, totals)| skip.checked_sub(ties(totals)).inspect(|rest| skip = *rest).is_none())?;
+        let (found, totals) =
+            blocks.find(|(_, totals)| skip.checked_sub(ties(totals)).inspect(|rest| skip = *rest).is_none())?;
         found.iter().zip(totals).filter(|(_, total)| **total == best).nth(skip as usize).map(|(position, _)| *position)
     }
 
     fn sample(&mut self, cx: &Context, ledger: &mut Ledger, pod: &Applicant) {
-        let (nodes, wanted) = (ledger.rooms.len(), nodes_to_find(ledger.present, cx.scenario.percentage_of_nodes_to_score) as usize);
+        let (nodes, wanted) =
+            (ledger.rooms.len(), nodes_to_find(ledger.present, cx.scenario.percentage_of_nodes_to_score) as usize);
         // Nodes that are kept for a preemptor take the slow way.
         let mut kept: Vec<u32> = ledger.nominees.keys().copied().collect();
         kept.retain(|position| !plugin::fits(cx, ledger, pod, *position));
@@ -75,9 +79,19 @@ impl Search {
                 let block = start..stretch.end.min(start + BLOCK);
                 let mut least = shape.scores[block.clone()].iter().copied().fold(0, i16::min);
                 if least == STALE {
-                    least = block.clone().map(|at| if shape.scores[at] == STALE { shape.refresh(cx, ledger, pod, at) } else { shape.scores[at] }).fold(0, i16::min);
+                    least = block
+                        .clone()
+                        .map(|at| {
+                            if shape.scores[at] == STALE {
+                                shape.refresh(cx, ledger, pod, at)
+                            } else {
+                                shape.scores[at]
+                            }
+                        })
+                        .fold(0, i16::min);
                 }
-                let (found, totals, scores) = (&mut self.found[count..], &mut self.totals[count..], &shape.scores[block]);
+                let (found, totals, scores) =
+                    (&mut self.found[count..], &mut self.totals[count..], &shape.scores[block]);
                 if least >= 0 {
                     totals[..scores.len()].copy_from_slice(scores);
                     found[..scores.len()].iter_mut().zip(start as u32..).for_each(|(slot, at)| *slot = at);
@@ -101,7 +115,10 @@ impl Search {
         self.found.truncate(count);
         self.totals.truncate(count);
         if !shape.leanings.is_empty() {
-            node::score_leanings(self.found.iter().map(|position| shape.leanings[*position as usize]), &mut self.totals);
+            node::score_leanings(
+                self.found.iter().map(|position| shape.leanings[*position as usize]),
+                &mut self.totals,
+            );
         }
     }
 }
@@ -113,7 +130,8 @@ mod tests {
     #[test]
     fn the_sample_size_matches_upstream() {
         for row in scheduler_cases("feasible_nodes_to_find") {
-            let percentage = row["profile_percent"].as_u64().map_or(row.count("global_percent"), |percent| percent as u32);
+            let percentage =
+                row["profile_percent"].as_u64().map_or(row.count("global_percent"), |percent| percent as u32);
             assert_eq!(super::nodes_to_find(row.count("nodes"), percentage), row.count("expected"), "{row}");
         }
     }

@@ -24,11 +24,21 @@ impl Scope {
         Self { key: Some(key), ..Self::default() }
     }
 
-    pub(super) fn domain(&self, scenario: &Scenario, rules: &Rules, node: NodeId, labels: &Labels, taints: &[Taint]) -> u32 {
+    pub(super) fn domain(
+        &self,
+        scenario: &Scenario,
+        rules: &Rules,
+        node: NodeId,
+        labels: &Labels,
+        taints: &[Taint],
+    ) -> u32 {
         let takes_part = self.also_needs.iter().all(|key| labels.get(*key).is_some())
-            && self.selected_by.is_none_or(|placement| scenario.placements[placement].selects(scenario.nodes[node].name, labels))
+            && self
+                .selected_by
+                .is_none_or(|placement| scenario.placements[placement].selects(scenario.nodes[node].name, labels))
             && self.tolerated_by.is_none_or(|placement| scenario.placements[placement].repelled_by(taints).is_none());
-        let domain = self.key.map_or(Some(rules.positions[node]), |key| rules.domains.get(&(key, labels.get(key)?)).copied());
+        let domain =
+            self.key.map_or(Some(rules.positions[node]), |key| rules.domains.get(&(key, labels.get(key)?)).copied());
         domain.filter(|_| takes_part).unwrap_or(NO_DOMAIN)
     }
 }
@@ -98,7 +108,8 @@ impl Counter {
         let pages = self.pages.iter().enumerate().take((first + counts.len()).div_ceil(PAGE)).skip(first / PAGE);
         for (page, start) in pages.filter(|(_, start)| **start > 0) {
             let (from, to) = (first.max(page * PAGE), (first + counts.len()).min((page + 1) * PAGE));
-            counts[from - first..to - first].copy_from_slice(&self.counts[*start as usize + from % PAGE..][..to - from]);
+            counts[from - first..to - first]
+                .copy_from_slice(&self.counts[*start as usize + from % PAGE..][..to - from]);
         }
     }
 

@@ -101,7 +101,14 @@ impl<'a> Ledger<'a> {
         let room = |id: &NodeId| {
             let node = &cx.scenario.nodes[*id];
             let none = Resources::default();
-            Room { allocatable: node.allocatable, requested: none, scoring_extra: none, free_pods: node.max_pods as i32, present: node.present, open: node.taints.is_empty() }
+            Room {
+                allocatable: node.allocatable,
+                requested: none,
+                scoring_extra: none,
+                free_pods: node.max_pods as i32,
+                present: node.present,
+                open: node.taints.is_empty(),
+            }
         };
         Self {
             rules,
@@ -124,7 +131,11 @@ impl<'a> Ledger<'a> {
 
     pub(super) fn seat(&mut self, cx: &Context, id: PodId, position: u32) {
         let pod = &cx.cluster.pods[id];
-        self.reseat(cx, id, Seat { position, template: pod.template, requests: pod.requests, live: pod.deleted.is_none() });
+        self.reseat(
+            cx,
+            id,
+            Seat { position, template: pod.template, requests: pod.requests, live: pod.deleted.is_none() },
+        );
     }
 
     pub(super) fn reseat(&mut self, cx: &Context, id: PodId, seat: Seat) {
@@ -147,7 +158,10 @@ impl<'a> Ledger<'a> {
 
     fn account(&mut self, cx: &Context, seat: &Seat, sign: i32) {
         let (template, room) = (&cx.scenario.templates[seat.template], &mut self.rooms[seat.position as usize]);
-        let signed = |amount: Resources| Resources { cpu: amount.cpu * i64::from(sign), memory: amount.memory * i64::from(sign) };
+        let signed = |amount: Resources| Resources {
+            cpu: amount.cpu * i64::from(sign),
+            memory: amount.memory * i64::from(sign),
+        };
         room.requested += signed(seat.requests);
         room.scoring_extra += signed(template.scoring_extra);
         room.free_pods -= sign;
@@ -162,7 +176,11 @@ impl<'a> Ledger<'a> {
         for &id in &self.rules.templates[seat.template].feeds {
             let spec = self.rules.counters[id];
             if applies(spec.live_only) {
-                self.counters[id].add(self.territories[spec.scope].domains[seat.position as usize], sign, spec.needs_minimum);
+                self.counters[id].add(
+                    self.territories[spec.scope].domains[seat.position as usize],
+                    sign,
+                    spec.needs_minimum,
+                );
             }
         }
     }
@@ -171,9 +189,14 @@ impl<'a> Ledger<'a> {
     pub(super) fn refresh_node(&mut self, cx: &Context, position: u32) {
         let (id, rules, at) = (self.rules.order[position as usize], self.rules, position as usize);
         let (node, was_present) = (&cx.cluster.nodes[id], self.rooms[at].present);
-        let domains: Vec<_> = rules.scopes.iter().map(|scope| scope.domain(cx.scenario, rules, id, &node.labels, &node.taints)).collect();
+        let domains: Vec<_> =
+            rules.scopes.iter().map(|scope| scope.domain(cx.scenario, rules, id, &node.labels, &node.taints)).collect();
         let moved = self.territories.iter().zip(&domains).any(|(territory, domain)| territory.domains[at] != *domain);
-        let residents: Vec<Seat> = if moved { self.seats.values().filter(|seat| seat.position == position).copied().collect() } else { Vec::new() };
+        let residents: Vec<Seat> = if moved {
+            self.seats.values().filter(|seat| seat.position == position).copied().collect()
+        } else {
+            Vec::new()
+        };
         residents.iter().for_each(|seat| self.account(cx, seat, -1));
         if moved || was_present != node.present {
             for (territory, domain) in self.territories.to_mut().iter_mut().zip(domains) {

@@ -64,7 +64,13 @@ impl Gates {
 }
 
 /// Every filter in its order, whether the node is present or not.
-pub(super) fn check(cx: &Context, ledger: &Ledger, pod: &Applicant, gates: &Gates, position: u32) -> Result<(), Rejection> {
+pub(super) fn check(
+    cx: &Context,
+    ledger: &Ledger,
+    pod: &Applicant,
+    gates: &Gates,
+    position: u32,
+) -> Result<(), Rejection> {
     node::check(cx, ledger, pod, position)?;
     match gates.check(ledger, position) {
         Err(Rejection::Ports) => Err(Rejection::Ports),
@@ -79,7 +85,11 @@ pub(super) fn fits(cx: &Context, ledger: &mut Ledger, pod: &Applicant, position:
         return false;
     }
     let Some(nominees) = ledger.nominees.get(&position) else { return true };
-    let ahead: Vec<_> = nominees.iter().copied().filter(|other| *other != pod.id && cx.template(*other).priority >= pod.template.priority).collect();
+    let ahead: Vec<_> = nominees
+        .iter()
+        .copied()
+        .filter(|other| *other != pod.id && cx.template(*other).priority >= pod.template.priority)
+        .collect();
     ahead.iter().for_each(|other| ledger.seat(cx, *other, position));
     let still = passes(ledger);
     ahead.iter().for_each(|other| _ = ledger.unseat(cx, *other));

@@ -37,9 +37,21 @@ fn importance(cx: &Context, pod: PodId) -> (Reverse<i32>, Time, u32) {
 impl Candidate {
     /// The lowest wins.
     fn harm(&self, cx: &Context) -> impl Ord + use<> {
-        let top = self.victims.iter().map(|victim| importance(cx, *victim)).min().map(|(Reverse(priority), started, _)| (priority, started));
-        let priorities: i64 = self.victims.iter().map(|victim| i64::from(cx.template(*victim).priority) + (1 << 31)).sum();
-        (self.violations, top.map(|(priority, _)| priority), priorities, self.victims.len(), top.map(|(_, started)| Reverse(started)))
+        let top = self
+            .victims
+            .iter()
+            .map(|victim| importance(cx, *victim))
+            .min()
+            .map(|(Reverse(priority), started, _)| (priority, started));
+        let priorities: i64 =
+            self.victims.iter().map(|victim| i64::from(cx.template(*victim).priority) + (1 << 31)).sum();
+        (
+            self.violations,
+            top.map(|(priority, _)| priority),
+            priorities,
+            self.victims.len(),
+            top.map(|(_, started)| Reverse(started)),
+        )
     }
 }
 
@@ -48,7 +60,9 @@ pub(super) fn may_preempt(ledger: &Ledger, pod: &Applicant) -> bool {
 }
 
 pub(super) fn candidate(cx: &Context, ledger: &mut Ledger, pod: &Applicant, position: u32) -> Option<Candidate> {
-    if plugin::check(cx, ledger, pod, &Gates::of(ledger, pod), position).is_err_and(|rejection| !rejection.yields_to_preemption()) {
+    if plugin::check(cx, ledger, pod, &Gates::of(ledger, pod), position)
+        .is_err_and(|rejection| !rejection.yields_to_preemption())
+    {
         return None;
     }
     let residents = cx.cluster.nodes[ledger.rules.order[position as usize]].pods.iter().copied();
@@ -62,7 +76,8 @@ pub(super) fn candidate(cx: &Context, ledger: &mut Ledger, pod: &Applicant, posi
             any || *left < 0
         })
     };
-    let mut removed: Vec<_> = lower.into_iter().filter_map(|other| Some((other, ledger.unseat(cx, other)?, violates(other)))).collect();
+    let mut removed: Vec<_> =
+        lower.into_iter().filter_map(|other| Some((other, ledger.unseat(cx, other)?, violates(other)))).collect();
     removed.sort_by_key(|(.., violating)| !violating);
     if !removed.is_empty() && plugin::fits(cx, ledger, pod, position) {
         removed.retain(|(other, seat, _)| {
@@ -71,23 +86,37 @@ pub(super) fn candidate(cx: &Context, ledger: &mut Ledger, pod: &Applicant, posi
         });
         removed.iter().for_each(|(other, seat, _)| ledger.reseat(cx, *other, *seat));
         let violations = removed.iter().filter(|(.., violating)| *violating).count() as u32;
-        return Some(Candidate { position, violations, victims: removed.into_iter().map(|(other, ..)| other).collect() });
+        return Some(Candidate {
+            position,
+            violations,
+            victims: removed.into_iter().map(|(other, ..)| other).collect(),
+        });
     }
     removed.into_iter().for_each(|(other, seat, _)| ledger.reseat(cx, other, seat));
     None
 }
 
-pub(super) fn preempt(cx: &mut Context, ledger: &mut Ledger, dying: &mut SecondaryMap<PodId, ()>, client: &mut Client, pod: &Applicant) -> Outcome {
+pub(super) fn preempt(
+    cx: &mut Context,
+    ledger: &mut Ledger,
+    dying: &mut SecondaryMap<PodId, ()>,
+    client: &mut Client,
+    pod: &Applicant,
+) -> Outcome {
     if !may_preempt(ledger, pod) {
         return if pod.template.preempts { Outcome::Futile } else { Outcome::Forbidden };
     }
-    let nominated = ledger.nomination(pod.id).filter(|position| plugin::node::check(cx, ledger, pod, *position).is_ok());
-    let mut neighbours = nominated.iter().flat_map(|position| &cx.cluster.nodes[ledger.rules.order[*position as usize]].pods);
+    let nominated =
+        ledger.nomination(pod.id).filter(|position| plugin::node::check(cx, ledger, pod, *position).is_ok());
+    let mut neighbours =
+        nominated.iter().flat_map(|position| &cx.cluster.nodes[ledger.rules.order[*position as usize]].pods);
     if neighbours.any(|other| dying.contains_key(*other) && cx.template(*other).priority < pod.template.priority) {
         return Outcome::AwaitingVictims;
     }
     let nodes = ledger.rooms.len() as u32;
-    let (first, count) = pod.pinned.map_or_else(|| (cx.noise.random_range(0..nodes.max(1)), nodes), |node| (ledger.rules.positions[node], 1));
+    let (first, count) = pod
+        .pinned
+        .map_or_else(|| (cx.noise.random_range(0..nodes.max(1)), nodes), |node| (ledger.rules.positions[node], 1));
     let (enough, mut candidates) = ((ledger.present as usize / 10).max(100), Vec::new());
     for position in (first..first + count).map(|position| position % nodes) {
         candidates.extend(candidate(cx, ledger, pod, position));
@@ -108,7 +137,9 @@ pub(super) fn preempt(cx: &mut Context, ledger: &mut Ledger, dying: &mut Seconda
         if cx.cluster.pods[victim].is_active() {
             client.write(cx.now);
             let node = cx.scenario.nodes[ledger.rules.order[position as usize]].name;
-            cx.pod_event(Reason::Preempted, victim, |cx| format!("Preempted by pod {} on node {node}", cx.pod_name(pod.id)));
+            cx.pod_event(Reason::Preempted, victim, |cx| {
+                format!("Preempted by pod {} on node {node}", cx.pod_name(pod.id))
+            });
             cx.blame(cx.cluster.pods[victim].template, 0, Cause::Preempted, 1.0);
             cx.recorder.count(cx.cluster.workload_of(victim), Figure::Evictions, 1.0);
             cx.delete_pod(victim, None);

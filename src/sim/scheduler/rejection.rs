@@ -41,12 +41,21 @@ pub(super) enum Rejection {
 
 impl Rejection {
     pub(super) fn yields_to_preemption(self) -> bool {
-        matches!(self, Self::Ports | Self::Short(Shortage { beyond_the_node: false, .. }) | Self::Skew | Self::AntiAffinity | Self::Shunned)
+        matches!(
+            self,
+            Self::Ports
+                | Self::Short(Shortage { beyond_the_node: false, .. })
+                | Self::Skew
+                | Self::AntiAffinity
+                | Self::Shunned
+        )
     }
 
     fn cause(self) -> Cause {
         match self {
-            Self::NotPinnedHere | Self::Cordoned | Self::Taint | Self::Selector | Self::NoTopologyLabel => Cause::NoMatchingNode,
+            Self::NotPinnedHere | Self::Cordoned | Self::Taint | Self::Selector | Self::NoTopologyLabel => {
+                Cause::NoMatchingNode
+            }
             Self::Ports => Cause::HostPortTaken,
             Self::Short(_) => Cause::NoRoom,
             Self::Skew => Cause::SpreadUnsatisfied,
@@ -59,7 +68,12 @@ impl Rejection {
         let reason = match self {
             Self::Short(Shortage { pods, cpu, memory, extended, .. }) => {
                 let short = [cpu.then_some("cpu"), memory.then_some("memory"), extended.map(|name| name.as_str())];
-                return short.into_iter().flatten().map(|name| format!("Insufficient {name}")).chain(pods.then(|| "Too many pods".into())).collect();
+                return short
+                    .into_iter()
+                    .flatten()
+                    .map(|name| format!("Insufficient {name}"))
+                    .chain(pods.then(|| "Too many pods".into()))
+                    .collect();
             }
             Self::NotPinnedHere => "didn't satisfy plugin(s) [NodeAffinity]",
             Self::Cordoned => "were unschedulable",
@@ -88,12 +102,18 @@ impl Diagnosis {
         let (gates, mut rejections) = (Gates::of(ledger, pod), BTreeMap::new());
         let mut positions = 0..ledger.rooms.len() as u32;
         if let Some(position) = pod.pinned.map(|node| ledger.rules.positions[node]) {
-            rejections.extend(Some((Rejection::NotPinnedHere, ledger.present.saturating_sub(1))).filter(|(_, others)| *others > 0));
+            rejections.extend(
+                Some((Rejection::NotPinnedHere, ledger.present.saturating_sub(1))).filter(|(_, others)| *others > 0),
+            );
             positions = position..position + 1;
         }
         for position in positions.filter(|position| ledger.rooms[*position as usize].present) {
             // A node that passes is being kept for a preemptor.
-            let kept = Rejection::Short(Shortage { cpu: pod.requests.cpu > 0, memory: pod.requests.cpu == 0, ..Shortage::default() });
+            let kept = Rejection::Short(Shortage {
+                cpu: pod.requests.cpu > 0,
+                memory: pod.requests.cpu == 0,
+                ..Shortage::default()
+            });
             *rejections.entry(plugin::check(cx, ledger, pod, &gates, position).err().unwrap_or(kept)).or_default() += 1;
         }
         Self { nodes: ledger.present, rejections }
@@ -101,14 +121,19 @@ impl Diagnosis {
 
     /// What rejects most of the nodes that the pod could use at all.
     pub(super) fn cause(&self) -> Cause {
-        let by_cause = self.rejections.iter().map(|(rejection, nodes)| (rejection.cause(), *nodes)).into_grouping_map().sum();
-        let weightiest = by_cause.into_iter().max_by_key(|(cause, nodes)| (*cause != Cause::NoMatchingNode, *nodes, *cause));
+        let by_cause =
+            self.rejections.iter().map(|(rejection, nodes)| (rejection.cause(), *nodes)).into_grouping_map().sum();
+        let weightiest =
+            by_cause.into_iter().max_by_key(|(cause, nodes)| (*cause != Cause::NoMatchingNode, *nodes, *cause));
         weightiest.map_or(Cause::NoMatchingNode, |(cause, _)| cause)
     }
 
     pub(super) fn message(&self, outcome: Outcome) -> String {
         let tally = |reasons: &dyn Fn(Rejection) -> Vec<String>| {
-            let each = self.rejections.iter().flat_map(|(rejection, nodes)| reasons(*rejection).into_iter().map(|reason| (reason, *nodes)));
+            let each = self
+                .rejections
+                .iter()
+                .flat_map(|(rejection, nodes)| reasons(*rejection).into_iter().map(|reason| (reason, *nodes)));
             let counted = each.into_grouping_map().sum().into_iter().map(|(reason, nodes)| format!("{nodes} {reason}"));
             format!("0/{} nodes are available: {}.", self.nodes, counted.sorted().join(", "))
         };

@@ -6,8 +6,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::census::{CounterId, NO_DOMAIN, Scope, Territory};
 use crate::model::{
-    Action, Attraction, Effect, HOSTNAME_LABEL, LabelIndex, NodeAction, NodeId, PodAffinity, PodQuery, Scenario, Selector,
-    Spread, Template, TemplateId, Ustr, ZONE_LABEL, ustr, with_ids,
+    Action, Attraction, Effect, HOSTNAME_LABEL, LabelIndex, NodeAction, NodeId, PodAffinity, PodQuery, Scenario,
+    Selector, Spread, Template, TemplateId, Ustr, ZONE_LABEL, ustr, with_ids,
 };
 
 #[derive(Clone, Copy)]
@@ -88,35 +88,58 @@ impl Rules {
 
         let index = LabelIndex::new(scenario.templates.iter().map(|template| &template.labels));
         let mut builder = Builder { scenario, index, scopes: IndexSet::default(), counters: IndexMap::default() };
-        let mut templates: Vec<_> = with_ids(&scenario.templates).map(|(id, template)| builder.own_rules(id, template)).collect();
+        let mut templates: Vec<_> =
+            with_ids(&scenario.templates).map(|(id, template)| builder.own_rules(id, template)).collect();
         builder.add_others_terms(&mut templates);
         for (counter, (members, ..)) in builder.counters.keys().enumerate() {
             members.iter().for_each(|member| templates[*member].feeds.push(counter.into()));
         }
 
-        let node_actions = || scenario.steps.iter().flat_map(|step| &step.actions).filter_map(|action| if let Action::Nodes(_, action) = action { Some(action) } else { None });
+        let node_actions = || {
+            scenario
+                .steps
+                .iter()
+                .flat_map(|step| &step.actions)
+                .filter_map(|action| if let Action::Nodes(_, action) = action { Some(action) } else { None })
+        };
         let mut domains = FxHashMap::default();
         for key in builder.scopes.iter().filter_map(|scope| scope.key).unique() {
-            let later = node_actions().filter_map(|action| if let NodeAction::Label(known, value) = action { value.filter(|_| *known == key) } else { None });
+            let later = node_actions().filter_map(|action| {
+                if let NodeAction::Label(known, value) = action { value.filter(|_| *known == key) } else { None }
+            });
             let values = order.iter().filter_map(|node| scenario.nodes[*node].labels.get(key)).chain(later);
             domains.extend(values.unique().zip(0..NO_DOMAIN).map(|(value, domain)| ((key, value), domain)));
         }
-        let later_taints = node_actions().filter_map(|action| if let NodeAction::Taint(taint) = action { Some(taint) } else { None });
+        let later_taints =
+            node_actions().filter_map(|action| if let NodeAction::Taint(taint) = action { Some(taint) } else { None });
         let named = scenario.templates.iter().any(|template| template.node_name.is_some());
         let mut rules = Self {
             positions,
             templates,
-            counters: builder.counters.iter().map(|(&(_, scope, live_only), &needs_minimum)| CounterSpec { scope, live_only, needs_minimum }).collect(),
+            counters: builder
+                .counters
+                .iter()
+                .map(|(&(_, scope, live_only), &needs_minimum)| CounterSpec { scope, live_only, needs_minimum })
+                .collect(),
             scopes: builder.scopes.into_iter().collect(),
             territories: Vec::new(),
             domains,
             lowest_priority: scenario.templates.iter().map(|template| template.priority).min().unwrap_or(0),
-            has_soft_taints: scenario.nodes.iter().flat_map(|node| &node.taints).chain(later_taints).any(|taint| taint.effect == Effect::PreferNoSchedule),
+            has_soft_taints: scenario
+                .nodes
+                .iter()
+                .flat_map(|node| &node.taints)
+                .chain(later_taints)
+                .any(|taint| taint.effect == Effect::PreferNoSchedule),
             image_holders: FxHashMap::default(),
             names: with_ids(&scenario.nodes).filter(|_| named).map(|(id, node)| (node.name, id)).collect(),
             order,
         };
-        scenario.nodes.iter().flat_map(|node| &node.images).for_each(|(image, _)| *rules.image_holders.entry(*image).or_default() += 1);
+        scenario
+            .nodes
+            .iter()
+            .flat_map(|node| &node.images)
+            .for_each(|(image, _)| *rules.image_holders.entry(*image).or_default() += 1);
         rules.territories = rules.scopes.iter().map(|scope| Territory::new(scenario, &rules, scope)).collect();
         rules
     }
@@ -143,8 +166,11 @@ impl Builder<'_> {
     fn own_rules(&mut self, id: TemplateId, template: &Template) -> TemplateRules {
         let mut rules = TemplateRules::default();
         if !template.host_ports.is_empty() {
-            let clashes = |other: &Template| other.host_ports.iter().any(|theirs| template.host_ports.iter().any(|mine| mine.clashes_with(theirs)));
-            let rivals = with_ids(&self.scenario.templates).filter(|(_, other)| clashes(other)).map(|(id, _)| id).collect();
+            let clashes = |other: &Template| {
+                other.host_ports.iter().any(|theirs| template.host_ports.iter().any(|mine| mine.clashes_with(theirs)))
+            };
+            let rivals =
+                with_ids(&self.scenario.templates).filter(|(_, other)| clashes(other)).map(|(id, _)| id).collect();
             rules.ports = Some(self.counter(rivals, Scope::default(), false));
         }
         let defaults = if template.spreads.is_empty() { self.default_spreads(template) } else { Vec::new() };
@@ -155,10 +181,15 @@ impl Builder<'_> {
         }
 
         let required = template.affinities.iter().filter(|term| term.attraction == Attraction::Required);
-        let all_terms = required.map(|term| self.matching(&term.pods)).reduce(|both, next| both.into_iter().filter(|id| next.contains(id)).collect());
+        let all_terms = required
+            .map(|term| self.matching(&term.pods))
+            .reduce(|both, next| both.into_iter().filter(|id| next.contains(id)).collect());
         rules.satisfies_itself = all_terms.as_ref().is_some_and(|members| members.contains(&id));
         for term in &template.affinities {
-            let members = all_terms.clone().filter(|_| term.attraction == Attraction::Required).unwrap_or_else(|| self.matching(&term.pods));
+            let members = all_terms
+                .clone()
+                .filter(|_| term.attraction == Attraction::Required)
+                .unwrap_or_else(|| self.matching(&term.pods));
             let counter = self.counter(members, Scope::of_key(term.topology_key), false);
             match term.attraction {
                 Attraction::Required => rules.required.push(counter),
@@ -191,7 +222,9 @@ impl Builder<'_> {
 
     fn default_spreads(&self, template: &Template) -> Vec<Spread> {
         let services = template.services.iter().map(|service| &self.scenario.services[*service]);
-        let selectors = services.filter(|service| self.scenario.switches[service.exists]).filter_map(|service| service.selector.as_ref());
+        let selectors = services
+            .filter(|service| self.scenario.switches[service.exists])
+            .filter_map(|service| service.selector.as_ref());
         let selector = Selector(selectors.chain(&template.siblings).flat_map(|selector| selector.0.clone()).collect());
         let spread = |(key, max_skew)| Spread {
             pods: PodQuery { namespaces: Some(vec![template.namespace]), selector: selector.clone() },
@@ -211,7 +244,12 @@ impl Builder<'_> {
         let selective = !placement.node_selector.0.is_empty() || !placement.required.is_empty();
         let scope = Scope {
             key: Some(spread.topology_key),
-            also_needs: template.spreads.iter().filter(|other| other.hard == spread.hard).map(|other| other.topology_key).collect(),
+            also_needs: template
+                .spreads
+                .iter()
+                .filter(|other| other.hard == spread.hard)
+                .map(|other| other.topology_key)
+                .collect(),
             selected_by: Some(template.placement).filter(|_| spread.honours_affinity && selective),
             tolerated_by: Some(template.placement).filter(|_| spread.honours_taints),
         };
@@ -219,6 +257,12 @@ impl Builder<'_> {
         let counts_itself = members.contains(&id);
         let counter = self.counter(members, scope, true);
         self.counters[counter.0 as usize] |= spread.hard;
-        SpreadRule { counter, max_skew: spread.max_skew, min_domains: spread.min_domains, counts_itself, per_host: spread.topology_key == HOSTNAME_LABEL }
+        SpreadRule {
+            counter,
+            max_skew: spread.max_skew,
+            min_domains: spread.min_domains,
+            counts_itself,
+            per_host: spread.topology_key == HOSTNAME_LABEL,
+        }
     }
 }

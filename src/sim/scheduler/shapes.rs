@@ -37,10 +37,12 @@ pub(super) struct Shapes {
 impl Shapes {
     pub(super) fn of(&mut self, cx: &Context, ledger: &Ledger, pod: &Applicant) -> &mut Shape {
         let particular = !pod.template.extended.is_empty() || !ledger.rules.image_holders.is_empty();
-        let key = (pod.template.placement, pod.requests, pod.template.scoring_extra, particular.then_some(pod.template_id));
+        let key =
+            (pod.template.placement, pod.requests, pod.template.scoring_extra, particular.then_some(pod.template_id));
         let index = self.known.get_index_of(&key).unwrap_or_else(|| {
             self.next_to_drop = (self.next_to_drop + 1) % MOST_SHAPES;
-            let spare = if self.known.len() == MOST_SHAPES { self.known.swap_remove_index(self.next_to_drop) } else { None };
+            let spare =
+                if self.known.len() == MOST_SHAPES { self.known.swap_remove_index(self.next_to_drop) } else { None };
             let mut shape = spare.map(|(_, shape)| shape).unwrap_or_default();
             let leans = ledger.rules.has_soft_taints || !cx.scenario.placements[key.0].preferred.is_empty();
             shape.leanings.resize(if leans { ledger.rooms.len() } else { 0 }, [0; 2]);
@@ -64,11 +66,14 @@ impl Shape {
     #[inline(never)]
     pub(super) fn refresh(&mut self, cx: &Context, ledger: &Ledger, pod: &Applicant, position: usize) -> i16 {
         let room = &ledger.rooms[position];
-        let fits = room.present && resources::check(cx, ledger, pod, position as u32).is_ok() && node::check(cx, ledger, pod, position as u32).is_ok();
+        let fits = room.present
+            && resources::check(cx, ledger, pod, position as u32).is_ok()
+            && node::check(cx, ledger, pod, position as u32).is_ok();
         self.scores[position] = UNFIT;
         if fits {
             let id = ledger.rules.order[position];
-            self.scores[position] = (resources::score(room, pod, cx.scenario.packs_nodes) + node::image_score(cx, ledger, pod, id)) as i16;
+            self.scores[position] =
+                (resources::score(room, pod, cx.scenario.packs_nodes) + node::image_score(cx, ledger, pod, id)) as i16;
             if let Some(leaning) = self.leanings.get_mut(position) {
                 *leaning = node::leaning(cx, pod, id);
             }

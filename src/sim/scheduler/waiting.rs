@@ -72,8 +72,15 @@ fn shelf(class: &Class) -> usize {
 
 impl Group {
     fn first(&mut self, parked: &SecondaryMap<PodId, Parked>) -> Option<Turn> {
-        while self.pods.pop_front_if(|(pod, ticket)| parked.get(*pod).is_none_or(|now| now.ticket != *ticket)).is_some() {}
-        self.pods.front().map(|&(pod, ticket)| Turn { priority: self.priority, ticket: Reverse(ticket), pod, was_parked: true })
+        while self.pods.pop_front_if(|(pod, ticket)| parked.get(*pod).is_none_or(|now| now.ticket != *ticket)).is_some()
+        {
+        }
+        self.pods.front().map(|&(pod, ticket)| Turn {
+            priority: self.priority,
+            ticket: Reverse(ticket),
+            pod,
+            was_parked: true,
+        })
     }
 }
 
@@ -85,7 +92,9 @@ impl Waiting {
 
     #[inline]
     pub(super) fn next(&mut self) -> Option<Turn> {
-        let current = |turn: &Turn| !turn.was_parked || self.parked.get(turn.pod).is_some_and(|parked| parked.ticket == turn.ticket.0);
+        let current = |turn: &Turn| {
+            !turn.was_parked || self.parked.get(turn.pod).is_some_and(|parked| parked.ticket == turn.ticket.0)
+        };
         std::iter::from_fn(|| self.active.pop()).find(current)
     }
 
@@ -116,7 +125,9 @@ impl Waiting {
 
     /// The next of its class takes its turn.
     pub(super) fn remove(&mut self, cx: &mut Context, pod: PodId) {
-        let Some(Parked { class, since, cause, .. }) = self.parked.remove(pod) else { return self.active.retain(|turn| turn.pod != pod) };
+        let Some(Parked { class, since, cause, .. }) = self.parked.remove(pod) else {
+            return self.active.retain(|turn| turn.pod != pod);
+        };
         cx.blame(class.0, 0, cause, (cx.now - since).as_seconds());
         let groups = &mut self.groups[shelf(&class)];
         let group = &mut groups[&class];
@@ -129,12 +140,27 @@ impl Waiting {
     }
 
     /// Without an `outcome` the pod was not tried, since its class is known to fail.
-    pub(super) fn park(&mut self, cx: &mut Context, ledger: &Ledger, client: &mut Client, turn: &Turn, pod: &Applicant, outcome: Option<Outcome>) {
+    pub(super) fn park(
+        &mut self,
+        cx: &mut Context,
+        ledger: &Ledger,
+        client: &mut Client,
+        turn: &Turn,
+        pod: &Applicant,
+        outcome: Option<Outcome>,
+    ) {
         let class = self.parked.get(pod.id).map_or(pod.class(), |parked| parked.class);
         let group = self.groups[shelf(&class)].entry(class).or_insert_with(|| {
             let here = pod.pinned.map(|node| self.pinned_at.entry(ledger.rules.positions[node]).or_default());
             here.filter(|here| !here.contains(&class)).into_iter().for_each(|here| here.push(class));
-            Group { pods: VecDeque::new(), size: 0, priority: turn.priority, diagnosis: Diagnosis::default(), outcome: Outcome::Futile, hopeless: true }
+            Group {
+                pods: VecDeque::new(),
+                size: 0,
+                priority: turn.priority,
+                diagnosis: Diagnosis::default(),
+                outcome: Outcome::Futile,
+                hopeless: true,
+            }
         });
         if let Some(outcome) = outcome {
             (group.outcome, group.hopeless) = (outcome, matches!(outcome, Outcome::Futile | Outcome::Forbidden));
@@ -146,7 +172,8 @@ impl Waiting {
             group.size += 1;
             client.write(cx.now);
             cx.pod_event(Reason::FailedScheduling, pod.id, |_| group.diagnosis.message(group.outcome));
-            self.parked.insert(pod.id, Parked { class, ticket: turn.ticket.0, since: cx.now, cause: group.diagnosis.cause() });
+            self.parked
+                .insert(pod.id, Parked { class, ticket: turn.ticket.0, since: cx.now, cause: group.diagnosis.cause() });
             group.pods.push_back((pod.id, turn.ticket.0));
         } else if !group.hopeless {
             // A preemptor goes to the back, so that the others of its class get their turn.
@@ -176,17 +203,28 @@ impl Waiting {
             return;
         }
         for &pod in position.and_then(|position| ledger.nominees.get(&position)).into_iter().flatten() {
-            let turn = |parked: &Parked| Turn { priority: cx.template(pod).priority, ticket: Reverse(parked.ticket), pod, was_parked: true };
+            let turn = |parked: &Parked| Turn {
+                priority: cx.template(pod).priority,
+                ticket: Reverse(parked.ticket),
+                pod,
+                was_parked: true,
+            };
             self.active.extend(self.parked.get(pod).map(turn));
         }
         let mut consider = |class: &Class, group: &mut Group| {
             let mut reads = rules.templates[class.0].gate_counters();
             let concerned = reads.any(|counter| feeds.is_none_or(|feeds| feeds.contains(&counter)));
-            let Some(turn) = group.first(&self.parked).filter(|turn| (concerned || position.is_some()) && cx.cluster.pods.contains_key(turn.pod)) else { return };
+            let Some(turn) = group
+                .first(&self.parked)
+                .filter(|turn| (concerned || position.is_some()) && cx.cluster.pods.contains_key(turn.pod))
+            else {
+                return;
+            };
             let pod = Applicant::of(cx, turn.pod);
             let opens = |position: u32| {
                 plugin::fits(cx, ledger, &pod, position)
-                    || preemption::may_preempt(ledger, &pod) && preemption::candidate(cx, ledger, &pod, position).is_some()
+                    || preemption::may_preempt(ledger, &pod)
+                        && preemption::candidate(cx, ledger, &pod, position).is_some()
             };
             if concerned || position.is_some_and(opens) {
                 group.hopeless = false;

@@ -27,15 +27,29 @@ pub(super) struct Drain<'a> {
 
 impl<'a> Drain<'a> {
     pub(super) fn new(options: &'a DrainOptions, nodes: Vec<NodeId>) -> Self {
-        Self { options, nodes: nodes.into_iter(), refused: Vec::new(), leaving: Vec::new(), began: Time::ZERO, next_try: Time::ZERO, failure: None }
+        Self {
+            options,
+            nodes: nodes.into_iter(),
+            refused: Vec::new(),
+            leaving: Vec::new(),
+            began: Time::ZERO,
+            next_try: Time::ZERO,
+            failure: None,
+        }
     }
 
     /// Tells when to look again, if it is not done. The time-out is for each node.
     pub(super) fn go_on(&mut self, cx: &mut Context, timeout: Time) -> Result<Option<Time>, Failure> {
         loop {
             self.leaving.retain(|pod| cx.cluster.pod(*pod).is_some());
-            if cx.now >= self.began + timeout && (self.refused.is_empty() && !self.leaving.is_empty() || !self.refused.is_empty() && cx.now >= self.next_try) {
-                self.failure = Some(format!("timed out after {timeout} with {} left", crate::model::counted((self.refused.len() + self.leaving.len()) as f64, "pod")));
+            if cx.now >= self.began + timeout
+                && (self.refused.is_empty() && !self.leaving.is_empty()
+                    || !self.refused.is_empty() && cx.now >= self.next_try)
+            {
+                self.failure = Some(format!(
+                    "timed out after {timeout} with {} left",
+                    crate::model::counted((self.refused.len() + self.leaving.len()) as f64, "pod")
+                ));
                 (self.refused, self.leaving) = Default::default();
             }
             if !self.refused.is_empty() && cx.now >= self.next_try {
@@ -55,14 +69,18 @@ impl<'a> Drain<'a> {
 
     fn pods_to_evict(&self, cx: &Context, node: NodeId) -> Result<Vec<PodId>, Failure> {
         let mut pods = Vec::new();
-        for &id in cx.cluster.nodes[node].pods.iter().filter(|pod| self.options.pods.matches(&cx.template(**pod).labels)) {
+        for &id in
+            cx.cluster.nodes[node].pods.iter().filter(|pod| self.options.pods.matches(&cx.template(**pod).labels))
+        {
             let kind = cx.cluster.workload_of(id).map(|workload| cx.scenario.workloads[workload].kind);
             let foreign = matches!(cx.cluster.pods[id].name, PodName::Bare(index) if cx.scenario.bare_pods[index as usize].owned_elsewhere);
             let pinned = kind == Some(Kind::DaemonSet) || foreign && cx.template(id).node_name.is_some();
             let flag = match kind {
                 _ if pinned && (self.options.ignore_daemon_sets || foreign) => continue,
                 Some(Kind::DaemonSet) => "belongs to a DaemonSet (use --ignore-daemonsets)",
-                _ if cx.template(id).has_empty_dir && !self.options.delete_empty_dirs => "has local storage (use --delete-emptydir-data)",
+                _ if cx.template(id).has_empty_dir && !self.options.delete_empty_dirs => {
+                    "has local storage (use --delete-emptydir-data)"
+                }
                 None if !foreign && !self.options.force => "has no controller (use --force)",
                 _ => {
                     pods.push(id);
@@ -89,11 +107,18 @@ impl<'a> Drain<'a> {
                 Err(refusal) => {
                     cx.blame(cx.cluster.pods[pod].template, 0, Cause::EvictionBlocked, 1.0);
                     if first_try {
-                        cx.pod_event(Reason::EvictionBlocked, pod, |_| "Cannot evict pod as it would violate the pod's disruption budget");
+                        cx.pod_event(
+                            Reason::EvictionBlocked,
+                            pod,
+                            |_| "Cannot evict pod as it would violate the pod's disruption budget",
+                        );
                     }
                     match refusal {
                         Refusal::Budget => self.refused.push(pod),
-                        Refusal::SeveralBudgets => self.failure = Some(format!("pod {} has more than one PodDisruptionBudget", cx.pod_name(pod))),
+                        Refusal::SeveralBudgets => {
+                            self.failure =
+                                Some(format!("pod {} has more than one PodDisruptionBudget", cx.pod_name(pod)))
+                        }
                     }
                 }
             }

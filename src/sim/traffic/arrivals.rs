@@ -52,7 +52,10 @@ impl<'a> Arrivals<'a> {
             (self.gap, self.level_until) = if level { (1e9 / rate, until) } else { (0.0, Time::ZERO) };
             let area = span * (rate + slope * span / 2.0);
             if expected < area {
-                return now + Time::from_seconds(2.0 * expected / (rate + (rate * rate + 2.0 * slope * expected).max(0.0).sqrt()));
+                return now
+                    + Time::from_seconds(
+                        2.0 * expected / (rate + (rate * rate + 2.0 * slope * expected).max(0.0).sqrt()),
+                    );
             }
             if to.is_none() {
                 return Time::NEVER;

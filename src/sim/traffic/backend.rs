@@ -78,7 +78,10 @@ impl Backend {
     pub(super) fn follow(&mut self, cx: &Context, id: PodId, change: PodChange) -> Option<Cut> {
         let (template, pod) = (cx.template(id), &cx.cluster.pods[id]);
         let program = |index: usize| &cx.scenario.programs[template.containers[index].program];
-        let on_path = |index: usize| index == template.main || program(index).proxy && template.containers[index].role != crate::model::Role::Init;
+        let on_path = |index: usize| {
+            index == template.main
+                || program(index).proxy && template.containers[index].role != crate::model::Role::Init
+        };
         (self.template, self.stopping) = (pod.template, !pod.is_active());
         if let PodChange::Ended(_) = change {
             return Some((Failure::Reset, Cause::CutBySigkill));
@@ -113,7 +116,8 @@ impl Backend {
         self.server.constrain(cx.now, quota(main.limits.cpu), main.share.into());
         (self.opens, self.closes, self.answers_until) = (Time::ZERO, Time::NEVER, Time::NEVER);
         for (_, process) in processes.iter().enumerate().filter(|(index, _)| on_path(*index)) {
-            self.opens = self.opens.max(if process.alive && self.silence.is_none() { process.listens } else { Time::NEVER });
+            self.opens =
+                self.opens.max(if process.alive && self.silence.is_none() { process.listens } else { Time::NEVER });
             self.closes = self.closes.min(process.closes);
             self.answers_until = self.answers_until.min(process.closes).min(process.hangs);
         }
@@ -145,7 +149,9 @@ impl Backend {
             None if (self.opens..self.closes).contains(&now) => Obstacle::Hang,
             None if self.stopping && main_accepts => Obstacle::Refusal(Cause::CutByProxyExit),
             None if self.stopping => Obstacle::Refusal(Cause::SentToStoppingPod),
-            None if main_accepts || self.main.alive && now < self.main.listens && !self.probed => Obstacle::Refusal(Cause::SentBeforeListening),
+            None if main_accepts || self.main.alive && now < self.main.listens && !self.probed => {
+                Obstacle::Refusal(Cause::SentBeforeListening)
+            }
             None => Obstacle::Refusal(Cause::SentToCrashedPod),
         }
     }

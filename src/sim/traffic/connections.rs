@@ -68,14 +68,20 @@ impl Pool {
 
     /// The request has its answer, or has lost its connection.
     pub(super) fn release(&mut self, ticket: &Ticket) {
-        if ticket.connection != NO_CONNECTION && self.connections[ticket.connection as usize].carries.take_if(|start| *start == ticket.start).is_some() {
+        if ticket.connection != NO_CONNECTION
+            && self.connections[ticket.connection as usize].carries.take_if(|start| *start == ticket.start).is_some()
+        {
             self.idle.push_back(ticket.connection);
             self.forget_ended();
         }
     }
 
     fn forget_ended(&mut self) {
-        while self.carried.pop_front_if(|(start, connection)| self.connections[*connection as usize].carries != Some(*start)).is_some() {}
+        while self
+            .carried
+            .pop_front_if(|(start, connection)| self.connections[*connection as usize].carries != Some(*start))
+            .is_some()
+        {}
     }
 
     pub(super) fn oldest_carried(&self) -> Time {

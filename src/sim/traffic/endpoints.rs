@@ -65,7 +65,9 @@ fn list_for(cx: &Context, route: &Route, id: PodId) -> Option<List> {
     let exists = |service: &&crate::model::ServiceId| cx.cluster.switches[cx.scenario.services[**service].exists];
     let service = *route.services.iter().find(exists).filter(|service| template.services.contains(service))?;
     let side = match cx.cluster.steering.get(&service) {
-        Some(steering) if steering.hash != template.hash => steering.canary.filter(|(hash, _)| *hash == template.hash).map(|_| List::Canary)?,
+        Some(steering) if steering.hash != template.hash => {
+            steering.canary.filter(|(hash, _)| *hash == template.hash).map(|_| List::Canary)?
+        }
         _ => List::Ready,
     };
     match pod.deleted {
@@ -82,22 +84,34 @@ impl Endpoints {
         let (mut sync, mut landings) = (None, [None; 2]);
         let mut landing = |cx: &mut Context, adding: bool| {
             let Some(pacing) = pacing.as_mut() else { return cx.now };
-            *landings[usize::from(adding)].get_or_insert_with(|| match if adding { &route.add_delay } else { &route.remove_delay } {
-                Some(given) => cx.now + given.time(&mut cx.noise),
-                None => {
-                    let (start, latency) = *sync.get_or_insert_with(|| pacing.sync_for_a_change(cx, route.via));
-                    // A proxy swaps its whole table at once. A cloud balancer adds and removes each target by itself.
-                    start + if route.via == Via::AwsAlb { route.via.latency(adding).time(&mut cx.noise) } else { latency }
+            *landings[usize::from(adding)].get_or_insert_with(|| {
+                match if adding { &route.add_delay } else { &route.remove_delay } {
+                    Some(given) => cx.now + given.time(&mut cx.noise),
+                    None => {
+                        let (start, latency) = *sync.get_or_insert_with(|| pacing.sync_for_a_change(cx, route.via));
+                        // A proxy swaps its whole table at once. A cloud balancer adds and removes each target by itself.
+                        start
+                            + if route.via == Via::AwsAlb {
+                                route.via.latency(adding).time(&mut cx.noise)
+                            } else {
+                                latency
+                            }
+                    }
                 }
             })
         };
-        let changes: Vec<_> = pods.iter().map(|id| (*id, list_for(cx, route, *id), self.announced.get(id).copied().unwrap_or_default())).collect();
+        let changes: Vec<_> = pods
+            .iter()
+            .map(|id| (*id, list_for(cx, route, *id), self.announced.get(id).copied().unwrap_or_default()))
+            .collect();
         // A switch of the whole Service must leave no gap between the old pods and the new.
-        let switches = pods.len() > 1 && changes.iter().any(|(_, list, (before, _))| list.is_some() && before.is_none());
+        let switches =
+            pods.len() > 1 && changes.iter().any(|(_, list, (before, _))| list.is_some() && before.is_none());
         for (id, list, (before, lands)) in changes {
             if list != before {
                 let adding = matches!(list, Some(List::Ready | List::Canary));
-                let own = if switches && !adding { landing(cx, true).max(landing(cx, false)) } else { landing(cx, adding) };
+                let own =
+                    if switches && !adding { landing(cx, true).max(landing(cx, false)) } else { landing(cx, adding) };
                 let (at, pod) = (own.max(lands), &cx.cluster.pods[id]);
                 self.queue(at, Update::Pod(id, pod.template, list));
                 self.announced.insert(id, (list, at));
@@ -109,7 +123,11 @@ impl Endpoints {
                 self.announced.remove(&id);
             }
         }
-        let weight = route.services.iter().find_map(|service| cx.cluster.steering.get(service)?.canary).map_or(0, |(_, weight)| weight);
+        let weight = route
+            .services
+            .iter()
+            .find_map(|service| cx.cluster.steering.get(service)?.canary)
+            .map_or(0, |(_, weight)| weight);
         if std::mem::replace(&mut self.announced_weight, weight) != weight {
             self.queue(landing(cx, true), Update::CanaryWeight(weight));
         }
@@ -152,7 +170,11 @@ impl Endpoints {
             return None;
         }
         loop {
-            self.turn = if via == Via::KubeProxy { rng.random_range(0..list.len() as u32) as usize } else { (self.turn + 1) % list.len() };
+            self.turn = if via == Via::KubeProxy {
+                rng.random_range(0..list.len() as u32) as usize
+            } else {
+                (self.turn + 1) % list.len()
+            };
             let (pod, template) = list.get_index(self.turn)?;
             if !tried.contains(pod) {
                 return Some((*pod, *template));

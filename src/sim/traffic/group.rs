@@ -63,13 +63,29 @@ impl<'a> Group<'a> {
     pub(super) fn new(cx: &Context<'a>, routes: &[usize]) -> Self {
         let flow = |index: &usize| {
             let route = &cx.scenario.routes[*index];
-            let stream = |purpose| chance::stream(cx.seed, purpose, [chance::name_of(&cx.scenario.served[route.served]), *index as u64]);
+            let stream = |purpose| {
+                chance::stream(cx.seed, purpose, [chance::name_of(&cx.scenario.served[route.served]), *index as u64])
+            };
             let arrivals = Arrivals::new(&route.rate, stream(Purpose::Arrivals));
-            Flow { route, arrivals, endpoints: Endpoints::default(), pool: Pool::of(route), routing: stream(Purpose::Routing), serving: stream(Purpose::Serving) }
+            Flow {
+                route,
+                arrivals,
+                endpoints: Endpoints::default(),
+                pool: Pool::of(route),
+                routing: stream(Purpose::Routing),
+                serving: stream(Purpose::Serving),
+            }
         };
         let flows: Vec<_> = routes.iter().map(flow).collect();
         let replies = flows.iter().any(|flow| flow.pool.is_some() && !flow.route.multiplexed).then(BinaryHeap::new);
-        Self { flows, programs: &cx.scenario.programs, pods: IndexSet::default(), out_of_memory: Vec::new(), replies, connected: false }
+        Self {
+            flows,
+            programs: &cx.scenario.programs,
+            pods: IndexSet::default(),
+            out_of_memory: Vec::new(),
+            replies,
+            connected: false,
+        }
     }
 
     pub(super) fn services(&self) -> impl Iterator<Item = ServiceId> + '_ {
@@ -86,7 +102,10 @@ impl<'a> Group<'a> {
             self.open_connections(backends);
         }
         loop {
-            let firsts = self.flows.iter().map(|flow| flow.arrivals.next.min(flow.endpoints.next_update()).min(flow.next_closing()));
+            let firsts = self
+                .flows
+                .iter()
+                .map(|flow| flow.arrivals.next.min(flow.endpoints.next_update()).min(flow.next_closing()));
             let Some((index, now)) = firsts.enumerate().min_by_key(|(_, time)| *time) else { return };
             let reply = self.replies.as_ref().and_then(|replies| replies.peek()).map(|first| first.0);
             if let Some((at, pod)) = reply.filter(|(at, _)| *at <= now && *at < until) {
@@ -126,7 +145,11 @@ impl<'a> Group<'a> {
             endpoints.apply_until(Time::ZERO);
             let Some(pool) = pool else { continue };
             for connection in 0..pool.len() {
-                let expires = if route.connection_age.is_never() { Time::NEVER } else { chance::within(routing, route.connection_age) };
+                let expires = if route.connection_age.is_never() {
+                    Time::NEVER
+                } else {
+                    chance::within(routing, route.connection_age)
+                };
                 let link = |(pod, template)| Some(Link { pod, template, life: backends.get(pod)?.life, expires });
                 *pool.link(connection) = endpoints.pick(route.via, &[], routing).and_then(link);
             }
@@ -140,7 +163,12 @@ impl<'a> Group<'a> {
             let now = self.flows[index].arrivals.next;
             self.flows[index].arrivals.step();
             tally.begin(route, now);
-            self.send(Ticket { start: now, connection: NO_CONNECTION, route: index as u16, errs: false }, now, backends, tally);
+            self.send(
+                Ticket { start: now, connection: NO_CONNECTION, route: index as u16, errs: false },
+                now,
+                backends,
+                tally,
+            );
         }
     }
 
@@ -170,18 +198,30 @@ impl<'a> Group<'a> {
 
     /// With connections, obstacles and retries.
     #[inline(never)]
-    fn send_with_care(&mut self, mut target: Option<(PodId, TemplateId)>, ticket: Ticket, now: Time, backends: &mut Backends, tally: &mut Tally) {
+    fn send_with_care(
+        &mut self,
+        mut target: Option<(PodId, TemplateId)>,
+        ticket: Ticket,
+        now: Time,
+        backends: &mut Backends,
+        tally: &mut Tally,
+    ) {
         let Flow { route, endpoints, pool, routing, .. } = &mut self.flows[usize::from(ticket.route)];
         let mut link = pool.as_mut().map(|pool| pool.link(ticket.connection));
         if let Some(link) = &mut link {
-            link.take_if(|open| now >= open.expires || !backends.get(open.pod).is_some_and(|backend| backend.keeps_connection(open.life, now)));
+            link.take_if(|open| {
+                now >= open.expires
+                    || !backends.get(open.pod).is_some_and(|backend| backend.keeps_connection(open.life, now))
+            });
             target = link.map(|open| (open.pod, open.template));
         }
         let (mut tried, mut refusal) = (SmallVec::<[PodId; 4]>::new(), (None, Cause::NoEndpoints));
         while tried.len() <= route.retries as usize
             && let Some((pod, template)) = target.take().or_else(|| endpoints.pick(route.via, &tried, routing))
         {
-            let Some(backend) = backends.get_mut(pod) else { return tally.lose(route, ticket.start, Some(template), Cause::SentToStoppingPod, now) };
+            let Some(backend) = backends.get_mut(pod) else {
+                return tally.lose(route, ticket.start, Some(template), Cause::SentToStoppingPod, now);
+            };
             let obstacle = (now < backend.opens || now >= backend.answers_until).then(|| backend.obstacle(now));
             if let (None | Some(Obstacle::Hang), Some(link)) = (&obstacle, &mut link) {
                 link.get_or_insert(Link { pod, template, life: backend.life, expires: now + route.connection_age });
@@ -228,7 +268,10 @@ impl<'a> Group<'a> {
             return tally.lose(flow.route, ticket.start, Some(backend.template), Cause::Overloaded, now);
         }
         let main = &backend.main;
-        if main.per_request > 0.0 && main.limits.memory > 0 && main.memory(now, backend.server.in_service()) > main.limits.memory as f64 {
+        if main.per_request > 0.0
+            && main.limits.memory > 0
+            && main.memory(now, backend.server.in_service()) > main.limits.memory as f64
+        {
             self.out_of_memory.push((pod, now));
             let cut = backend.run_out_of_memory();
             self.cut(pod, backend, cut, now, tally);
@@ -267,18 +310,39 @@ impl<'a> Group<'a> {
     }
 
     /// Ends every request that is open in the pod. After a `Timeout` their clients hear nothing, and go on waiting.
-    pub(super) fn cut(&mut self, pod: PodId, backend: &mut Backend, (failure, cause): Cut, now: Time, tally: &mut Tally) {
+    pub(super) fn cut(
+        &mut self,
+        pod: PodId,
+        backend: &mut Backend,
+        (failure, cause): Cut,
+        now: Time,
+        tally: &mut Tally,
+    ) {
         let (template, hung) = (Some(backend.template), backend.main.hangs <= now);
         let mut end = |ticket: Ticket| {
             let flow = &mut self.flows[usize::from(ticket.route)];
             if ticket.start + flow.route.timeout <= now {
-                return tally.fail(flow.route, ticket.start, template, Failure::Timeout, if hung { Cause::Hung } else { Cause::Overloaded });
+                return tally.fail(
+                    flow.route,
+                    ticket.start,
+                    template,
+                    Failure::Timeout,
+                    if hung { Cause::Hung } else { Cause::Overloaded },
+                );
             }
             if failure == Failure::Timeout {
                 return tally.lose(flow.route, ticket.start, template, cause, now);
             }
-            let pinned = flow.pool.is_some() && !flow.endpoints.is_ready(pod) && matches!(cause, Cause::CutAtSigterm | Cause::CutBySigkill);
-            tally.fail(flow.route, ticket.start, template, failure, if pinned { Cause::CutOnPinnedConnection } else { cause });
+            let pinned = flow.pool.is_some()
+                && !flow.endpoints.is_ready(pod)
+                && matches!(cause, Cause::CutAtSigterm | Cause::CutBySigkill);
+            tally.fail(
+                flow.route,
+                ticket.start,
+                template,
+                failure,
+                if pinned { Cause::CutOnPinnedConnection } else { cause },
+            );
             flow.end(&ticket);
         };
         backend.stuck.drain(..).for_each(&mut end);

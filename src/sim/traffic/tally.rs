@@ -25,7 +25,11 @@ fn micros(latency: Time) -> u64 {
 
 /// In milliseconds; NaN of nothing.
 fn quantile(latencies: &Histogram<u64>, quantile: f64) -> f64 {
-    if latencies.is_empty() { f64::NAN } else { latencies.median_equivalent(latencies.value_at_quantile(quantile)) as f64 / 1e3 }
+    if latencies.is_empty() {
+        f64::NAN
+    } else {
+        latencies.median_equivalent(latencies.value_at_quantile(quantile)) as f64 / 1e3
+    }
 }
 
 #[derive(Default)]
@@ -85,14 +89,33 @@ pub(super) struct Tally<'a> {
 impl<'a> Tally<'a> {
     pub(super) fn new(cx: &Context<'a>) -> Self {
         let scenario = cx.scenario;
-        let book = |_| Book { sums: TrafficRow::default(), latencies: histogram(3), intervals: Vec::new(), lost: VecDeque::new() };
+        let book = |_| Book {
+            sums: TrafficRow::default(),
+            latencies: histogram(3),
+            intervals: Vec::new(),
+            lost: VecDeque::new(),
+        };
         let owner = |template: &crate::model::Template| template.workload.filter(|_| !scenario.routes.is_empty());
-        let is_new = |template| owner(template).and_then(|id| scenario.new_template(id)).is_some_and(|new| scenario.templates[new].hash == template.hash);
+        let is_new = |template| {
+            owner(template)
+                .and_then(|id| scenario.new_template(id))
+                .is_some_and(|new| scenario.templates[new].hash == template.hash)
+        };
         let analysed = |template| owner(template).is_some_and(|id| scenario.workloads[id].kind == Kind::Rollout);
-        let span = scenario.routes.iter().map(|route| route.rate.span()).fold(scenario.nominal_duration(), Time::max).min(scenario.duration.unwrap_or(Time::NEVER));
+        let span = scenario
+            .routes
+            .iter()
+            .map(|route| route.rate.span())
+            .fold(scenario.nominal_duration(), Time::max)
+            .min(scenario.duration.unwrap_or(Time::NEVER));
         let rows = MOST_ROWS.0.min(MOST_ROWS.1 / scenario.served.len().max(1) as i64).max(1);
-        let seconds = [1, 2, 5, 10, 30, 60, 120, 300, 600, 1_800, 3_600].into_iter().find(|seconds| Time::seconds(*seconds) * rows >= span);
-        let served = scenario.templates.iter().map(|template| Served { latency: analysed(template).then(|| histogram(2)), ..Served::default() });
+        let seconds = [1, 2, 5, 10, 30, 60, 120, 300, 600, 1_800, 3_600]
+            .into_iter()
+            .find(|seconds| Time::seconds(*seconds) * rows >= span);
+        let served = scenario
+            .templates
+            .iter()
+            .map(|template| Served { latency: analysed(template).then(|| histogram(2)), ..Served::default() });
         Self {
             scenario,
             books: scenario.served.iter().map(book).collect(),
@@ -126,7 +149,9 @@ impl<'a> Tally<'a> {
         if latency > route.timeout {
             return self.fail(route, ticket.start, Some(template), Failure::Timeout, Cause::Overloaded);
         }
-        let interval = self.count(route.served, ticket.start, |row| *if is_new { &mut row.new_version } else { &mut row.old_version } += 1);
+        let interval = self.count(route.served, ticket.start, |row| {
+            *if is_new { &mut row.new_version } else { &mut row.old_version } += 1
+        });
         if ticket.errs {
             return self.fail(route, ticket.start, Some(template), Failure::ServerError, Cause::ServerError);
         }
@@ -141,11 +166,25 @@ impl<'a> Tally<'a> {
     }
 
     #[inline(never)]
-    pub(super) fn fail(&mut self, route: &Route, start: Time, template: Option<TemplateId>, failure: Failure, cause: Cause) {
+    pub(super) fn fail(
+        &mut self,
+        route: &Route,
+        start: Time,
+        template: Option<TemplateId>,
+        failure: Failure,
+        cause: Cause,
+    ) {
         self.count_failure(route.served, start, template, failure, cause);
     }
 
-    fn count_failure(&mut self, served: usize, start: Time, template: Option<TemplateId>, failure: Failure, cause: Cause) {
+    fn count_failure(
+        &mut self,
+        served: usize,
+        start: Time,
+        template: Option<TemplateId>,
+        failure: Failure,
+        cause: Cause,
+    ) {
         self.count(served, start, |row| row.failed[failure as usize] += 1);
         *self.blames.entry((served, template, cause)).or_default() += 1.0;
         if let Some(served) = template.and_then(|template| self.served.get_mut(template.0 as usize)) {
@@ -161,7 +200,9 @@ impl<'a> Tally<'a> {
     }
 
     fn expire(&mut self, served: usize, now: Time) {
-        while let Some((_, start, template, cause)) = self.books[served].lost.pop_front_if(|(deadline, ..)| *deadline <= now) {
+        while let Some((_, start, template, cause)) =
+            self.books[served].lost.pop_front_if(|(deadline, ..)| *deadline <= now)
+        {
             self.count_failure(served, start, template, Failure::Timeout, cause);
         }
     }
@@ -177,17 +218,20 @@ impl<'a> Tally<'a> {
             self.expire(served, cx.now);
         }
         for (&(served, template, cause), &requests) in &self.blames {
-            let services = self.scenario.routes.iter().filter(|route| route.served == served).flat_map(|route| &route.services);
+            let services =
+                self.scenario.routes.iter().filter(|route| route.served == served).flat_map(|route| &route.services);
             // Without a pod to blame, the Service's newest pods stand in.
             let newest = || services.flat_map(|service| &self.scenario.services[*service].templates).copied().max();
             if let Some(template) = template.or_else(newest) {
-                cx.recorder.blame(Blame { template, container: self.scenario.templates[template].main, cause }, requests);
+                cx.recorder
+                    .blame(Blame { template, container: self.scenario.templates[template].main, cause }, requests);
             }
         }
         let (mut sums, mut latencies) = (TrafficRow::default(), None::<Histogram<u64>>);
         for (served, book) in with_ids::<usize, _>(&self.books) {
             write_figures(cx, Scope::Service(served), &book.sums, Some(&book.latencies));
-            (sums.requests, sums.new_version) = (sums.requests + book.sums.requests, sums.new_version + book.sums.new_version);
+            (sums.requests, sums.new_version) =
+                (sums.requests + book.sums.requests, sums.new_version + book.sums.new_version);
             sums.failed.iter_mut().zip(book.sums.failed).for_each(|(sum, failed)| *sum += failed);
             if self.books.len() > 1 {
                 *latencies.get_or_insert_with(|| histogram(3)) += &book.latencies;
@@ -209,7 +253,13 @@ impl<'a> Tally<'a> {
 
 fn write_figures(cx: &mut Context, scope: Scope, sums: &TrafficRow, latencies: Option<&Histogram<u64>>) {
     let (requests, failed) = (sums.requests as f64, sums.failed.iter().sum::<u64>() as f64);
-    let kinds = [Figure::FailedRefused, Figure::FailedReset, Figure::FailedTimeout, Figure::Failed5xx, Figure::FailedUnreachable];
+    let kinds = [
+        Figure::FailedRefused,
+        Figure::FailedReset,
+        Figure::FailedTimeout,
+        Figure::Failed5xx,
+        Figure::FailedUnreachable,
+    ];
     let figures = [
         (Figure::Requests, requests),
         (Figure::FailedRequests, failed),

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use crate::{
     input::{Project, Setting},
-    model::{Blame, Cause, Container, Figure, Kind, Origin, Outcome, Program, Role, Route, Run, Scenario, Scope, Template, TemplateId, Time, Version, WorkloadId},
+    model::{
+        Blame, Cause, Container, Figure, Kind, Origin, Outcome, Program, Role, Route, Run, Scenario, Scope, Template,
+        TemplateId, Time, Version, WorkloadId,
+    },
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,7 +25,11 @@ impl Owner {
     pub fn title(self, scenario: &Scenario) -> String {
         match self {
             Self::Workload(id) => scenario.workloads[id].title.clone(),
-            Self::Pods(template) => scenario.bare_pods.iter().find(|pod| pod.template == template).map_or("arrivals".into(), |pod| format!("pod/{}", pod.name)),
+            Self::Pods(template) => scenario
+                .bare_pods
+                .iter()
+                .find(|pod| pod.template == template)
+                .map_or("arrivals".into(), |pod| format!("pod/{}", pod.name)),
         }
     }
 
@@ -38,11 +45,14 @@ pub type Evidence = Vec<(Blame, f64)>;
 
 /// For every workload, and the other pods that have any: the evidence of each run.
 pub fn by_owner(scenario: &Scenario, runs: &[Run]) -> BTreeMap<Owner, Vec<Evidence>> {
-    let mut owners: BTreeMap<_, _> = (0..scenario.workloads.len()).map(|id| (Owner::Workload(id.into()), vec![Vec::new(); runs.len()])).collect();
-    let tenants: rustc_hash::FxHashSet<_> = scenario.bare_pods.iter().filter(|pod| pod.owned_elsewhere).map(|pod| pod.template).collect();
+    let mut owners: BTreeMap<_, _> =
+        (0..scenario.workloads.len()).map(|id| (Owner::Workload(id.into()), vec![Vec::new(); runs.len()])).collect();
+    let tenants: rustc_hash::FxHashSet<_> =
+        scenario.bare_pods.iter().filter(|pod| pod.owned_elsewhere).map(|pod| pod.template).collect();
     for (index, run) in runs.iter().enumerate() {
         for entry in run.evidence.iter().filter(|(blame, _)| !tenants.contains(&blame.template)) {
-            owners.entry(Owner::of(scenario, entry.0.template)).or_insert_with(|| vec![Vec::new(); runs.len()])[index].push(*entry);
+            owners.entry(Owner::of(scenario, entry.0.template)).or_insert_with(|| vec![Vec::new(); runs.len()])[index]
+                .push(*entry);
         }
     }
     owners
@@ -62,7 +72,11 @@ pub struct Seen<'a> {
 
 impl Seen<'_> {
     pub fn sum_where(&self, holds: impl Fn(&Blame) -> bool) -> f64 {
-        self.evidence.iter().filter(|(blame, _)| holds(blame)).map(|(_, amount)| amount).fold(0.0, |sum, amount| sum + amount)
+        self.evidence
+            .iter()
+            .filter(|(blame, _)| holds(blame))
+            .map(|(_, amount)| amount)
+            .fold(0.0, |sum, amount| sum + amount)
     }
 
     pub fn sum(&self, causes: &[Cause]) -> f64 {
@@ -70,7 +84,9 @@ impl Seen<'_> {
     }
 
     pub fn failures(&self, causes: &[Cause]) -> f64 {
-        self.sum_where(|blame| blame.cause.fails_requests() && causes.contains(&blame.cause) && !self.explained.contains(&blame.cause))
+        self.sum_where(|blame| {
+            blame.cause.fails_requests() && causes.contains(&blame.cause) && !self.explained.contains(&blame.cause)
+        })
     }
 
     pub fn all_failures(&self) -> f64 {
@@ -86,11 +102,17 @@ impl Seen<'_> {
     }
 
     pub fn is_stuck(&self) -> bool {
-        self.figure(Figure::Outcome) != Outcome::Complete.code() || self.run.total(Figure::FailedSteps) > 0.0 && self.sum_where(|blame| blame.cause == Cause::EvictionBlocked) > 0.0
+        self.figure(Figure::Outcome) != Outcome::Complete.code()
+            || self.run.total(Figure::FailedSteps) > 0.0
+                && self.sum_where(|blame| blame.cause == Cause::EvictionBlocked) > 0.0
     }
 
     pub fn version(&self) -> Option<&Version> {
-        if let Owner::Workload(id) = self.owner { Some(&self.scenario.versions[self.scenario.workloads[id].latest]) } else { None }
+        if let Owner::Workload(id) = self.owner {
+            Some(&self.scenario.versions[self.scenario.workloads[id].latest])
+        } else {
+            None
+        }
     }
 
     pub fn template(&self) -> &Template {
@@ -104,7 +126,9 @@ impl Seen<'_> {
 
     /// The 99th percentile of its Services' latency.
     pub fn tail_latency(&self) -> f64 {
-        routes(self.scenario, self.template()).map(|route| self.run.figures.get(Scope::Service(route.served), Figure::P99Ms)).fold(0.0, f64::max)
+        routes(self.scenario, self.template())
+            .map(|route| self.run.figures.get(Scope::Service(route.served), Figure::P99Ms))
+            .fold(0.0, f64::max)
     }
 }
 
@@ -150,17 +174,40 @@ pub fn whole_seconds(time: Time) -> i64 {
 
 impl<'a> Case<'a> {
     pub fn new(project: &'a Project, scenario: &'a Scenario, run: &'a Run, owner: Owner, causes: &[Cause]) -> Self {
-        let own = run.evidence.iter().filter(|(blame, _)| causes.contains(&blame.cause) && Owner::of(scenario, blame.template) == owner);
+        let own = run
+            .evidence
+            .iter()
+            .filter(|(blame, _)| causes.contains(&blame.cause) && Owner::of(scenario, blame.template) == owner);
         let blame = own.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(blame, _)| *blame);
         let template = &scenario.templates[blame.map_or(owner.template(scenario), |blame| blame.template)];
         let index = blame.map_or(template.main, |blame| blame.container).min(template.containers.len() - 1);
         let (container, cause) = (&template.containers[index], blame.map(|blame| blame.cause));
-        let replicas = if let Owner::Workload(id) = owner { scenario.versions[scenario.workloads[id].latest].replicas } else { 1 };
-        Self { project, scenario, run, owner, title: owner.title(scenario), cause, template, index, container, program: &scenario.programs[container.program], replicas }
+        let replicas =
+            if let Owner::Workload(id) = owner { scenario.versions[scenario.workloads[id].latest].replicas } else { 1 };
+        Self {
+            project,
+            scenario,
+            run,
+            owner,
+            title: owner.title(scenario),
+            cause,
+            template,
+            index,
+            container,
+            program: &scenario.programs[container.program],
+            replicas,
+        }
     }
 
     pub fn seen(&self) -> Seen<'a> {
-        Seen { scenario: self.scenario, run: self.run, owner: self.owner, evidence: &[], explained: &[], is_trial: false }
+        Seen {
+            scenario: self.scenario,
+            run: self.run,
+            owner: self.owner,
+            evidence: &[],
+            explained: &[],
+            is_trial: false,
+        }
     }
 
     pub fn kind(&self) -> Option<Kind> {
@@ -178,7 +225,11 @@ impl<'a> Case<'a> {
 
     pub fn in_container_at(&self, index: usize, field: &str) -> String {
         let inits = self.template.containers.iter().filter(|container| container.role != Role::App).count();
-        self.in_pod(&if index < inits { format!("initContainers[{index}].{field}") } else { format!("containers[{}].{field}", index - inits) })
+        self.in_pod(&if index < inits {
+            format!("initContainers[{index}].{field}")
+        } else {
+            format!("containers[{}].{field}", index - inits)
+        })
     }
 
     pub fn in_container(&self, field: &str) -> String {
@@ -208,15 +259,32 @@ impl<'a> Case<'a> {
     }
 
     /// Each name is a setting of this owner, unless it has a prefix of its own or is one of the scenario's.
-    pub fn remedy<N: AsRef<str>, V: ToString>(&self, change: impl Into<String>, settings: impl IntoIterator<Item = (N, V)>) -> Remedy {
+    pub fn remedy<N: AsRef<str>, V: ToString>(
+        &self,
+        change: impl Into<String>,
+        settings: impl IntoIterator<Item = (N, V)>,
+    ) -> Remedy {
         let setting = |(name, value): (N, V)| {
             let is_whole = name.as_ref().contains(':') || name.as_ref() == "nodes";
-            Setting::new(&if is_whole { name.as_ref().into() } else { format!("{}:{}", self.title, name.as_ref()) }, &value.to_string()).ok()
+            Setting::new(
+                &if is_whole { name.as_ref().into() } else { format!("{}:{}", self.title, name.as_ref()) },
+                &value.to_string(),
+            )
+            .ok()
         };
-        Remedy { change: change.into(), settings: settings.into_iter().map(setting).collect::<Option<_>>().unwrap_or_default() }
+        Remedy {
+            change: change.into(),
+            settings: settings.into_iter().map(setting).collect::<Option<_>>().unwrap_or_default(),
+        }
     }
 
-    pub fn account(&self, path: impl Into<String>, cause: impl Into<String>, remedies: impl IntoIterator<Item = Remedy>, advice: &'static str) -> Account {
+    pub fn account(
+        &self,
+        path: impl Into<String>,
+        cause: impl Into<String>,
+        remedies: impl IntoIterator<Item = Remedy>,
+        advice: &'static str,
+    ) -> Account {
         let remedies = remedies.into_iter().filter(|remedy| !remedy.settings.is_empty()).collect();
         Account { cause: cause.into(), place: (self.template.origin, path.into()), remedies, advice }
     }

@@ -11,7 +11,8 @@ use crate::model::Cause;
 
 pub const FAILED: &str = "failed requests";
 /// What follows for requests when pods go missing.
-const FALLOUT: &[Cause] = &[Cause::NoEndpoints, Cause::Overloaded, Cause::SentToCrashedPod, Cause::CutByCrash, Cause::Hung];
+const FALLOUT: &[Cause] =
+    &[Cause::NoEndpoints, Cause::Overloaded, Cause::SentToCrashedPod, Cause::CutByCrash, Cause::Hung];
 
 pub struct Rule {
     pub id: &'static str,
@@ -37,8 +38,27 @@ pub struct Rule {
 
 impl Rule {
     /// Its harm is the sum of its causes' evidence.
-    const fn new(id: &'static str, title: &'static str, causes: &'static [Cause], unit: &'static str, explain: fn(&Case) -> Account) -> Self {
-        Self { id, title, causes, explains: &[], harm: |seen, rule| seen.sum(rule.causes), unit, explain, stalls: false, is_grave: false, may_halt: false, needs_proof: false, enough: None }
+    const fn new(
+        id: &'static str,
+        title: &'static str,
+        causes: &'static [Cause],
+        unit: &'static str,
+        explain: fn(&Case) -> Account,
+    ) -> Self {
+        Self {
+            id,
+            title,
+            causes,
+            explains: &[],
+            harm: |seen, rule| seen.sum(rule.causes),
+            unit,
+            explain,
+            stalls: false,
+            is_grave: false,
+            may_halt: false,
+            needs_proof: false,
+            enough: None,
+        }
     }
 }
 

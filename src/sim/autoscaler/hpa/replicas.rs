@@ -22,7 +22,8 @@ fn is_tolerated(ratio: f64) -> bool {
 
 /// The ratio to the target, and how many pods it is of. Utilisation is a whole percentage.
 fn ratio_of(target: Target, readings: impl Iterator<Item = Reading>) -> (f64, f64) {
-    let (pods, usage, requests) = readings.fold((0, 0, 0), |sum, pod| (sum.0 + 1, sum.1 + i128::from(pod.usage), sum.2 + i128::from(pod.request)));
+    let (pods, usage, requests) = readings
+        .fold((0, 0, 0), |sum, pod| (sum.0 + 1, sum.1 + i128::from(pod.usage), sum.2 + i128::from(pod.request)));
     let (value, wanted) = match target {
         Target::Utilization(percent) => (usage * 100 / requests.max(1), percent),
         Target::PodAverage(value) => (usage / pods.max(1), value),
@@ -48,13 +49,16 @@ pub(super) fn propose(current: u32, target: Target, readings: &[Reading]) -> Opt
     let filled = readings.iter().filter_map(|pod| match (pod.state, target) {
         (State::Ready, _) => Some(*pod),
         _ if ratio > 1.0 => Some(Reading { usage: 0, ..*pod }),
-        (State::Missing, Target::Utilization(percent)) if ratio < 1.0 => Some(Reading { usage: pod.request * percent.max(100) / 100, ..*pod }),
+        (State::Missing, Target::Utilization(percent)) if ratio < 1.0 => {
+            Some(Reading { usage: pod.request * percent.max(100) / 100, ..*pod })
+        }
         (State::Missing, Target::PodAverage(usage)) if ratio < 1.0 => Some(Reading { usage, ..*pod }),
         _ => None,
     });
     let (damped, pods) = ratio_of(target, filled);
     let count = (damped * pods).ceil() as u32;
-    let contrary = (ratio < 1.0) != (damped < 1.0) || damped < 1.0 && count > current || damped > 1.0 && count < current;
+    let contrary =
+        (ratio < 1.0) != (damped < 1.0) || damped < 1.0 && count > current || damped > 1.0 && count < current;
     Some(if is_tolerated(damped) || contrary { current } else { count })
 }
 

@@ -90,7 +90,11 @@ mod tests {
             // Recreate has no bound on the total.
             let surge = if input["strategy"] == "Recreate" { u32::MAX } else { input.count("max_surge") };
             let next = next_new_size(replicas, surge, total, new);
-            let capped = if input["total_spec"].is_null() { expected.count("new_spec") } else { expected.count("new_spec").min(replicas) };
+            let capped = if input["total_spec"].is_null() {
+                expected.count("new_spec")
+            } else {
+                expected.count("new_spec").min(replicas)
+            };
             assert_eq!(next, capped, "{name}");
         }
     }
@@ -125,7 +129,12 @@ mod tests {
             let (before, replicas) = (oldest_first(&input), input.count("replicas"));
             let stamp = input.count("previous_replicas") + input.count("previous_surge");
             let active: Vec<_> = before.iter().filter(|spec| **spec > 0).map(|spec| (*spec, stamp)).collect();
-            let wanted: Vec<_> = oldest_first(&expected).into_iter().zip(&before).filter(|(_, was)| **was > 0).map(|(spec, _)| spec).collect();
+            let wanted: Vec<_> = oldest_first(&expected)
+                .into_iter()
+                .zip(&before)
+                .filter(|(_, was)| **was > 0)
+                .map(|(spec, _)| spec)
+                .collect();
             if active.len() > 1 {
                 let total = if replicas == 0 { 0 } else { replicas + input.portion("max_surge").rounded_up(replicas) };
                 assert_eq!(in_proportion(&active, total), wanted, "{name}");

@@ -48,7 +48,8 @@ fn read(signal: Signal, now: &Served, before: &Served, elapsed: Time) -> Option<
 
 /// Passed, failed, or `None` for neither.
 fn judge(check: &Check, value: f64) -> Option<bool> {
-    let holds = |condition: Option<(Comparison, f64)>| condition.map(|(comparison, bound)| comparison.holds(value, bound));
+    let holds =
+        |condition: Option<(Comparison, f64)>| condition.map(|(comparison, bound)| comparison.holds(value, bound));
     match (holds(check.success), holds(check.failure)) {
         (_, Some(true)) | (Some(false), None) => Some(false),
         (Some(false), Some(false)) => None,
@@ -71,7 +72,11 @@ impl Analysis {
                 metric.failures += u32::from(passed == Some(false));
                 metric.inconclusive += u32::from(passed.is_none());
                 metric.before = Some((now, latest));
-                metric.next = if check.count.is_some_and(|count| metric.taken >= count) { Time::NEVER } else { now + check.interval };
+                metric.next = if check.count.is_some_and(|count| metric.taken >= count) {
+                    Time::NEVER
+                } else {
+                    now + check.interval
+                };
                 if metric.failures > check.failure_limit {
                     return Verdict::Failed(check.name, value.unwrap_or(f64::NAN));
                 }
@@ -80,6 +85,11 @@ impl Analysis {
                 return Verdict::Inconclusive;
             }
         }
-        self.0.iter().map(|metric| metric.next).min().filter(|next| !next.is_never()).map_or(Verdict::Successful, Verdict::Running)
+        self.0
+            .iter()
+            .map(|metric| metric.next)
+            .min()
+            .filter(|next| !next.is_never())
+            .map_or(Verdict::Successful, Verdict::Running)
     }
 }

@@ -24,7 +24,9 @@ impl Turn<'_, '_> {
         self.steer(&spec.switchover.new_services, self.newest, None);
         if self.state.release.aborted {
             let delay = spec.switchover.abort_scale_down_delay;
-            return if delay > Time::ZERO { self.retire(self.newest, delay) };
+            return if delay > Time::ZERO {
+                self.retire(self.newest, delay)
+            };
         }
         if !releasing || paused {
             return;
@@ -43,7 +45,11 @@ impl Turn<'_, '_> {
         } else if done {
             self.next_step();
             if step == FULL_SIZE {
-                self.cx.event(Reason::SwitchService, Subject::Workload(self.id), |_| "Switched the active Service to the new revision");
+                self.cx.event(
+                    Reason::SwitchService,
+                    Subject::Workload(self.id),
+                    |_| "Switched the active Service to the new revision",
+                );
             }
         }
     }

@@ -12,12 +12,21 @@ impl Turn<'_, '_> {
         let finished = release.fully_promoted || release.step >= spec.steps.len();
         let releasing = self.newest != self.stable && !release.aborted;
         let reached = if releasing && !finished { &spec.steps[..=release.step] } else { &[] };
-        let weight = match reached.iter().rev().find_map(|step| if let CanaryStep::Weight(weight) = step { Some(*weight) } else { None }) {
+        let weight = match reached
+            .iter()
+            .rev()
+            .find_map(|step| if let CanaryStep::Weight(weight) = step { Some(*weight) } else { None })
+        {
             _ if releasing && finished => 100,
             weight => weight.unwrap_or(0),
         };
-        let scale = reached.iter().rev().find_map(|step| if let CanaryStep::Scale(scale) = step { Some(*scale) } else { None }).flatten();
-        let at_counts = if spec.routed { self.size_routed(spec, weight, scale) } else { self.size_by_replicas(spec, weight) };
+        let scale = reached
+            .iter()
+            .rev()
+            .find_map(|step| if let CanaryStep::Scale(scale) = step { Some(*scale) } else { None })
+            .flatten();
+        let at_counts =
+            if spec.routed { self.size_routed(spec, weight, scale) } else { self.size_by_replicas(spec, weight) };
 
         let canary = (spec.routed && self.newest != self.stable).then_some((self.newest, self.state.weight));
         self.steer(&spec.switchover.stable_services, self.stable, canary);
@@ -34,14 +43,18 @@ impl Turn<'_, '_> {
             None if self.is_full(self.newest, self.replicas) => return self.become_stable(),
             None => false,
             Some(_) if self.state.release.promoted => true,
-            Some(CanaryStep::Weight(_) | CanaryStep::Scale(_)) => at_counts && self.state.release.paused_until.is_none(),
+            Some(CanaryStep::Weight(_) | CanaryStep::Scale(_)) => {
+                at_counts && self.state.release.paused_until.is_none()
+            }
             Some(CanaryStep::Pause(length)) => self.pause(*length),
             Some(CanaryStep::Analysis(checks)) => self.analyse(checks, false),
         };
         if done {
             self.next_step();
             let (step, steps) = (self.state.release.step, spec.steps.len());
-            self.cx.event(Reason::RolloutStepCompleted, Subject::Workload(self.id), |_| format!("Rollout step {step}/{steps} completed"));
+            self.cx.event(Reason::RolloutStepCompleted, Subject::Workload(self.id), |_| {
+                format!("Rollout step {step}/{steps} completed")
+            });
         }
     }
 
@@ -51,7 +64,8 @@ impl Turn<'_, '_> {
         let mut older_sizes: Vec<_> = older.iter().map(|set| size_of(self.cx, *set)).collect();
         let older_total = older_sizes.iter().map(|size| size.spec).sum();
         let alone = self.newest == self.stable;
-        let (stable, canary) = (if alone { Default::default() } else { size_of(self.cx, self.stable) }, size_of(self.cx, self.newest));
+        let (stable, canary) =
+            (if alone { Default::default() } else { size_of(self.cx, self.stable) }, size_of(self.cx, self.newest));
         let targets = sizes::targets(self.replicas, if alone { 100 } else { weight }, surge);
         let next = sizes::next_sizes(self.replicas, (surge, unavailable), targets, canary, stable, older_total);
         let resized = !alone && self.resize(self.stable, next.1) || self.resize(self.newest, next.0);
@@ -62,7 +76,9 @@ impl Turn<'_, '_> {
             older.iter().zip(&older_sizes).for_each(|(set, size)| _ = self.resize(*set, size.spec));
         }
         let stable = &self.cx.cluster.sets[self.stable];
-        self.is_full(self.newest, targets.0) && [stable.spec, stable.status.replicas] == [targets.1; 2] && older.is_empty()
+        self.is_full(self.newest, targets.0)
+            && [stable.spec, stable.status.replicas] == [targets.1; 2]
+            && older.is_empty()
     }
 
     /// Pods first, then traffic: the weight moves only once the pods for it are there.
@@ -74,11 +90,19 @@ impl Turn<'_, '_> {
             return !self.resize(self.stable, self.replicas);
         }
         let (canary, stable) = sizes::routed(self.replicas, weight, scale, spec.min_pods);
-        let stable = if spec.dynamic_stable_scale { sizes::share(self.replicas, 100 - weight.min(self.state.weight)) } else { stable };
+        let stable = if spec.dynamic_stable_scale {
+            sizes::share(self.replicas, 100 - weight.min(self.state.weight))
+        } else {
+            stable
+        };
         self.resize(self.stable, stable);
         if self.state.release.aborted {
             let restored = self.cx.cluster.sets[self.stable].status.available;
-            self.state.weight = if spec.dynamic_stable_scale { self.state.weight.min(100 - (100 * restored).checked_div(self.replicas).unwrap_or(100).min(100)) } else { 0 };
+            self.state.weight = if spec.dynamic_stable_scale {
+                self.state.weight.min(100 - (100 * restored).checked_div(self.replicas).unwrap_or(100).min(100))
+            } else {
+                0
+            };
             if self.is_full(self.stable, self.replicas) {
                 self.retire(self.newest, delay(spec.switchover.abort_scale_down_delay));
             }

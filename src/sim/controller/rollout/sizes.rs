@@ -13,20 +13,30 @@ pub(super) fn targets(replicas: u32, weight: u32, surge: u32) -> (u32, u32) {
     }
     let (high, low) = (share(replicas, weight), Portion::Percent(weight).rounded_down(replicas));
     let may_be_empty = weight == 0 || weight == 100 || replicas == 1 && surge == 0;
-    let may_round_down = |total: u32| (f64::from(total) * (f64::from(weight) / 100.0)).fract() != 0.5 && (low > 0 || may_be_empty);
+    let may_round_down =
+        |total: u32| (f64::from(total) * (f64::from(weight) / 100.0)).fract() != 0.5 && (low > 0 || may_be_empty);
     let candidates = [
         (high < replicas || may_be_empty).then_some((high, replicas)),
         may_round_down(replicas).then_some((low, replicas)),
         (surge > 0).then_some((high, replicas + 1)),
         (surge > 0 && may_round_down(replicas + 1)).then_some((low, replicas + 1)),
     ];
-    let distance = |(canary, total): &(u32, u32)| (100.0 * f64::from(*canary) / f64::from(*total) - f64::from(weight)).abs();
-    let (canary, total) = candidates.into_iter().flatten().min_by(|a, b| distance(a).total_cmp(&distance(b))).unwrap_or((high, replicas));
+    let distance =
+        |(canary, total): &(u32, u32)| (100.0 * f64::from(*canary) / f64::from(*total) - f64::from(weight)).abs();
+    let (canary, total) =
+        candidates.into_iter().flatten().min_by(|a, b| distance(a).total_cmp(&distance(b))).unwrap_or((high, replicas));
     (canary, total - canary)
 }
 
 /// One move toward the targets, within surge and unavailability.
-pub(super) fn next_sizes(replicas: u32, (surge, unavailable): (u32, u32), targets: (u32, u32), canary: Size, stable: Size, older: u32) -> (u32, u32) {
+pub(super) fn next_sizes(
+    replicas: u32,
+    (surge, unavailable): (u32, u32),
+    targets: (u32, u32),
+    canary: Size,
+    stable: Size,
+    older: u32,
+) -> (u32, u32) {
     let (most, floor) = (replicas.saturating_add(surge), replicas - unavailable);
     let mut room = most.saturating_sub(canary.spec + stable.spec + older);
     let mut grow = |size: Size, target: u32| {
@@ -79,14 +89,21 @@ mod tests {
     #[test]
     fn targets_match_upstream() {
         for (name, input, expected) in controller_cases("argo_canary_targets") {
-            assert_eq!(targets(input.count("replicas"), input.count("weight"), input.count("max_surge")), pair(&expected), "{name}");
+            assert_eq!(
+                targets(input.count("replicas"), input.count("weight"), input.count("max_surge")),
+                pair(&expected),
+                "{name}"
+            );
         }
     }
 
     #[test]
     fn each_move_matches_upstream() {
         for (name, input, expected) in controller_cases("argo_basic_canary_step") {
-            let size = |which: &str| Size { spec: input.count(&format!("{which}_spec")), available: input.count(&format!("{which}_available")) };
+            let size = |which: &str| Size {
+                spec: input.count(&format!("{which}_spec")),
+                available: input.count(&format!("{which}_available")),
+            };
             let replicas = input.count("replicas");
             let bounds = input.bounds().resolve(replicas);
             let targets = targets(replicas, input.count("weight"), bounds.0);
@@ -98,9 +115,15 @@ mod tests {
     #[test]
     fn routed_sizes_match_upstream() {
         for (name, input, expected) in controller_cases("argo_routed_canary") {
-            let given = |key: &str| input[key].as_u64().map(|value| value as u32).filter(|_| input["match_traffic_weight"] == false);
+            let given = |key: &str| {
+                input[key].as_u64().map(|value| value as u32).filter(|_| input["match_traffic_weight"] == false)
+            };
             let scale = given("scale_replicas").map(Portion::Count).or(given("scale_weight").map(Portion::Percent));
-            assert_eq!(routed(input.count("replicas"), input.count("weight"), scale, input.count("min_pods")), pair(&expected), "{name}");
+            assert_eq!(
+                routed(input.count("replicas"), input.count("weight"), scale, input.count("min_pods")),
+                pair(&expected),
+                "{name}"
+            );
         }
     }
 }

@@ -15,7 +15,12 @@ const TAINT_WEIGHT: i32 = 3;
 const AFFINITY_WEIGHT: i32 = 2;
 
 #[inline]
-pub(in crate::sim::scheduler) fn check(cx: &Context, ledger: &Ledger, pod: &Applicant, position: u32) -> Result<(), Rejection> {
+pub(in crate::sim::scheduler) fn check(
+    cx: &Context,
+    ledger: &Ledger,
+    pod: &Applicant,
+    position: u32,
+) -> Result<(), Rejection> {
     let (id, placement) = (ledger.rules.order[position as usize], &cx.scenario.placements[pod.template.placement]);
     if pod.pinned.is_some_and(|pinned| pinned != id) {
         return Err(Rejection::NotPinnedHere);
@@ -26,14 +31,19 @@ pub(in crate::sim::scheduler) fn check(cx: &Context, ledger: &Ledger, pod: &Appl
         return Err(if cordoned { Rejection::Cordoned } else { Rejection::Taint });
     }
     let indifferent = placement.node_selector.0.is_empty() && placement.required.is_empty();
-    if indifferent || placement.selects(cx.scenario.nodes[id].name, &node.labels) { Ok(()) } else { Err(Rejection::Selector) }
+    if indifferent || placement.selects(cx.scenario.nodes[id].name, &node.labels) {
+        Ok(())
+    } else {
+        Err(Rejection::Selector)
+    }
 }
 
 /// The weight of the preferred terms that the node matches, and its soft taints that the pod does not tolerate.
 pub(in crate::sim::scheduler) fn leaning(cx: &Context, pod: &Applicant, id: NodeId) -> [i32; 2] {
     let (node, placement) = (&cx.cluster.nodes[id], &cx.scenario.placements[pod.template.placement]);
     let matched = placement.preferred.iter().filter(|(_, term)| term.matches(cx.scenario.nodes[id].name, &node.labels));
-    let disliked = node.taints.iter().filter(|taint| taint.effect == Effect::PreferNoSchedule && !placement.tolerates(taint));
+    let disliked =
+        node.taints.iter().filter(|taint| taint.effect == Effect::PreferNoSchedule && !placement.tolerates(taint));
     [matched.map(|(weight, _)| weight).sum(), disliked.count() as i32]
 }
 
@@ -49,8 +59,16 @@ pub(in crate::sim::scheduler) fn image_score(cx: &Context, ledger: &Ledger, pod:
     if ledger.rules.image_holders.is_empty() {
         return 0;
     }
-    let listed = pod.template.containers.iter().filter_map(|container| cx.scenario.nodes[id].images.iter().find(|(image, _)| *image == container.image));
-    let sum: i64 = listed.map(|(image, size)| (*size as f64 * f64::from(ledger.rules.image_holders[image]) / f64::from(ledger.present)) as i64).sum();
+    let listed = pod
+        .template
+        .containers
+        .iter()
+        .filter_map(|container| cx.scenario.nodes[id].images.iter().find(|(image, _)| *image == container.image));
+    let sum: i64 = listed
+        .map(|(image, size)| {
+            (*size as f64 * f64::from(ledger.rules.image_holders[image]) / f64::from(ledger.present)) as i64
+        })
+        .sum();
     let (least, most) = (23 * MEBIBYTE, pod.template.containers.len() as i64 * 1_000 * MEBIBYTE);
     100 * (sum.clamp(least, most) - least) / (most - least)
 }
@@ -64,7 +82,11 @@ mod tests {
         for row in scheduler_cases("taint_score") {
             let (taints, mut totals) = (row.ints("untolerated"), vec![0; row.list("untolerated").len()]);
             super::score_leanings(taints.iter().map(|taints| [0, *taints as i32]), &mut totals);
-            assert_eq!(totals.iter().map(|total| i64::from(i32::from(*total) / super::TAINT_WEIGHT)).collect::<Vec<_>>(), row.ints("expected"), "{row}");
+            assert_eq!(
+                totals.iter().map(|total| i64::from(i32::from(*total) / super::TAINT_WEIGHT)).collect::<Vec<_>>(),
+                row.ints("expected"),
+                "{row}"
+            );
         }
     }
 }

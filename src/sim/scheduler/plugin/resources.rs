@@ -9,7 +9,12 @@ use crate::sim::{
 };
 
 #[inline]
-pub(in crate::sim::scheduler) fn check(cx: &Context, ledger: &Ledger, pod: &Applicant, position: u32) -> Result<(), Rejection> {
+pub(in crate::sim::scheduler) fn check(
+    cx: &Context,
+    ledger: &Ledger,
+    pod: &Applicant,
+    position: u32,
+) -> Result<(), Rejection> {
     let room = &ledger.rooms[position as usize];
     let mut shortage = Shortage { pods: room.free_pods < 1, ..Shortage::default() };
     let mut lacks = |wanted: i64, requested: i64, allocatable: i64| {
@@ -20,12 +25,21 @@ pub(in crate::sim::scheduler) fn check(cx: &Context, ledger: &Ledger, pod: &Appl
     let memory = lacks(pod.requests.memory, room.requested.memory, room.allocatable.memory);
     let mut extended = None;
     for &(name, wanted) in &pod.template.extended {
-        let offered = cx.scenario.nodes[ledger.rules.order[position as usize]].extended.iter().find(|(known, _)| *known == name);
-        if lacks(wanted, ledger.extended.get(&(position, name)).copied().unwrap_or(0), offered.map_or(0, |(_, amount)| *amount)) {
+        let offered =
+            cx.scenario.nodes[ledger.rules.order[position as usize]].extended.iter().find(|(known, _)| *known == name);
+        if lacks(
+            wanted,
+            ledger.extended.get(&(position, name)).copied().unwrap_or(0),
+            offered.map_or(0, |(_, amount)| *amount),
+        ) {
             extended = extended.or(Some(name));
         }
     }
-    if shortage.pods || cpu || memory || extended.is_some() { Err(Rejection::Short(Shortage { cpu, memory, extended, ..shortage })) } else { Ok(()) }
+    if shortage.pods || cpu || memory || extended.is_some() {
+        Err(Rejection::Short(Shortage { cpu, memory, extended, ..shortage }))
+    } else {
+        Ok(())
+    }
 }
 
 /// One resource of a node, with the pod on it.
@@ -49,7 +63,10 @@ fn allocation_score(uses: &[Use], packs: bool) -> i64 {
 
 #[inline(always)]
 fn balance_score(uses: &[Use]) -> i64 {
-    let mut shares = uses.iter().filter(|used| used.allocatable > 0).map(|used| (used.requested as f64 / used.allocatable as f64).min(1.0));
+    let mut shares = uses
+        .iter()
+        .filter(|used| used.allocatable > 0)
+        .map(|used| (used.requested as f64 / used.allocatable as f64).min(1.0));
     let deviation = match shares.clone().count() {
         ..2 => 0.0,
         2 => shares.next().zip(shares.next()).map_or(0.0, |(first, second)| (first - second).abs() / 2.0),
@@ -84,11 +101,20 @@ mod tests {
     fn check_group(group: &str, with_defaults: bool, score: impl Fn(&[Use]) -> i64) {
         for row in scheduler_cases(group) {
             let sum = |containers: &[Value], name: &str| -> i64 {
-                let unstated = [("cpu", Template::SCORED_AS.cpu), ("memory", Template::SCORED_AS.memory)].into_iter().find(|(known, _)| with_defaults && *known == name);
-                containers.iter().map(|container| container[name].as_i64().or(unstated.map(|(_, amount)| amount)).unwrap_or(0)).sum()
+                let unstated = [("cpu", Template::SCORED_AS.cpu), ("memory", Template::SCORED_AS.memory)]
+                    .into_iter()
+                    .find(|(known, _)| with_defaults && *known == name);
+                containers
+                    .iter()
+                    .map(|container| container[name].as_i64().or(unstated.map(|(_, amount)| amount)).unwrap_or(0))
+                    .sum()
             };
             let on_node = |node: &Value| {
-                let names = row["weights"].as_object().unwrap().keys().filter(|name| *name != "extended" || sum(row.list("pod"), name) > 0);
+                let names = row["weights"]
+                    .as_object()
+                    .unwrap()
+                    .keys()
+                    .filter(|name| *name != "extended" || sum(row.list("pod"), name) > 0);
                 let used = |name: &String| Use {
                     requested: sum(row.list("pod"), name) + sum(node.list("existing"), name),
                     allocatable: node["allocatable"].int(name),

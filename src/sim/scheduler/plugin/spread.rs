@@ -37,19 +37,30 @@ impl Constraint<'_> {
         let (mut gathered, mut counts) = ([0; BLOCK], [0; BLOCK]);
         let in_a_row = positions[length - 1] as usize == first + length - 1;
         if !in_a_row {
-            gathered.iter_mut().zip(positions).for_each(|(domain, position)| *domain = self.domains[*position as usize]);
+            gathered
+                .iter_mut()
+                .zip(positions)
+                .for_each(|(domain, position)| *domain = self.domains[*position as usize]);
         }
         let domains = if in_a_row { &self.domains[first..first + length] } else { &gathered[..length] };
         if !self.per_host {
-            return classes.iter_mut().zip(domains).for_each(|(class, domain)| *class = *class * base + domain.wrapping_add(1));
+            return classes
+                .iter_mut()
+                .zip(domains)
+                .for_each(|(class, domain)| *class = *class * base + domain.wrapping_add(1));
         }
-        let strays = domains.iter().zip(0..).fold(0, |strays, (domain, step)| strays | domain ^ domains[0].wrapping_add(step));
+        let strays =
+            domains.iter().zip(0..).fold(0, |strays, (domain, step)| strays | domain ^ domains[0].wrapping_add(step));
         if strays == 0 {
             self.counter.read(domains[0] as usize, &mut counts[..length]);
         } else {
             counts.iter_mut().zip(domains).for_each(|(count, domain)| *count = self.counter.get(*domain));
         }
-        classes.iter_mut().zip(domains).zip(counts).for_each(|((class, domain), count)| *class = *class * base + u32::from(*domain != NO_DOMAIN) + count);
+        classes
+            .iter_mut()
+            .zip(domains)
+            .zip(counts)
+            .for_each(|((class, domain), count)| *class = *class * base + u32::from(*domain != NO_DOMAIN) + count);
     }
 }
 
@@ -71,13 +82,30 @@ pub(in crate::sim::scheduler) struct Scratch {
     weights: Vec<f64>,
 }
 
-pub(in crate::sim::scheduler) fn score(ledger: &Ledger, rules: &TemplateRules, found: &[u32], scratch: &mut Scratch, totals: &mut [i16]) {
+pub(in crate::sim::scheduler) fn score(
+    ledger: &Ledger,
+    rules: &TemplateRules,
+    found: &[u32],
+    scratch: &mut Scratch,
+    totals: &mut [i16],
+) {
     let constraint = |rule: &SpreadRule| {
         let (counter, territory) = ledger.counter(rule.counter);
-        Constraint { counter, domains: &territory.domains, bound: territory.bound(), max_skew: rule.max_skew, per_host: rule.per_host }
+        Constraint {
+            counter,
+            domains: &territory.domains,
+            bound: territory.bound(),
+            max_skew: rule.max_skew,
+            per_host: rule.per_host,
+        }
     };
     if !rules.soft_spreads.is_empty() {
-        scratch.score(&rules.soft_spreads.iter().map(constraint).collect::<SmallVec<[_; 2]>>(), rules.spreads_by_default, found, totals);
+        scratch.score(
+            &rules.soft_spreads.iter().map(constraint).collect::<SmallVec<[_; 2]>>(),
+            rules.spreads_by_default,
+            found,
+            totals,
+        );
     }
 }
 
@@ -85,7 +113,11 @@ impl Scratch {
     fn score(&mut self, constraints: &[Constraint], by_default: bool, found: &[u32], totals: &mut [i16]) {
         self.classify(constraints, found);
         let mut counted = found.len();
-        let is_left_out = |example: u32| example != NO_NODE && !by_default && constraints.iter().any(|constraint| constraint.domains[example as usize] == NO_DOMAIN);
+        let is_left_out = |example: u32| {
+            example != NO_NODE
+                && !by_default
+                && constraints.iter().any(|constraint| constraint.domains[example as usize] == NO_DOMAIN)
+        };
         if self.examples.iter().any(|example| is_left_out(*example)) {
             self.examples.iter_mut().filter(|example| is_left_out(**example)).for_each(|example| *example = NO_NODE);
             counted = self.classes.iter().filter(|class| self.examples[**class as usize] != NO_NODE).count();
@@ -107,7 +139,13 @@ impl Scratch {
             *example = raw(*example).min(1 << 24);
             (least, most) = (least.min(*example), most.max(*example));
         }
-        let normalised = |raw: &u32| if *raw == NO_NODE { 0 } else { WEIGHT * (100 * (most + least - raw)).checked_div(most).unwrap_or(100) as i16 };
+        let normalised = |raw: &u32| {
+            if *raw == NO_NODE {
+                0
+            } else {
+                WEIGHT * (100 * (most + least - raw)).checked_div(most).unwrap_or(100) as i16
+            }
+        };
         self.scores.clear();
         self.scores.extend(self.examples.iter().map(normalised));
         let scores = &self.scores[..];
@@ -129,7 +167,9 @@ impl Scratch {
                 self.seen.clone_from(&self.classes);
                 self.seen.sort_unstable();
                 self.seen.dedup();
-                self.classes.iter_mut().for_each(|class| *class = self.seen.partition_point(|lower| lower < class) as u32);
+                self.classes
+                    .iter_mut()
+                    .for_each(|class| *class = self.seen.partition_point(|lower| lower < class) as u32);
                 count = self.seen.len() as u64;
             }
         }
@@ -142,7 +182,12 @@ impl Scratch {
     /// Nodes without the label are one domain together.
     fn distinct_domains(&mut self, constraint: &Constraint) -> usize {
         self.seen.clear();
-        self.seen.extend(self.examples.iter().filter(|example| **example != NO_NODE).map(|example| constraint.domains[*example as usize]));
+        self.seen.extend(
+            self.examples
+                .iter()
+                .filter(|example| **example != NO_NODE)
+                .map(|example| constraint.domains[*example as usize]),
+        );
         self.seen.sort_unstable();
         self.seen.chunk_by(|a, b| a == b).count()
     }
@@ -175,12 +220,23 @@ mod tests {
             };
             let counted: Vec<_> = rows.iter().map(census).collect();
             let constraints: Vec<_> = (rows.iter().zip(&counted))
-                .map(|(row, (counter, domains))| Constraint { counter, domains, bound: 16, max_skew: row.count("max_skew"), per_host: row.int("per_host") == 1 })
+                .map(|(row, (counter, domains))| Constraint {
+                    counter,
+                    domains,
+                    bound: 16,
+                    max_skew: row.count("max_skew"),
+                    per_host: row.int("per_host") == 1,
+                })
                 .collect();
-            let found: Vec<u32> = (0..).zip(row.ints("feasible")).filter(|(_, feasible)| *feasible == 1).map(|(node, _)| node).collect();
+            let found: Vec<u32> =
+                (0..).zip(row.ints("feasible")).filter(|(_, feasible)| *feasible == 1).map(|(node, _)| node).collect();
             let mut totals = vec![0; found.len()];
             Scratch::default().score(&constraints, by_default, &found, &mut totals);
-            assert_eq!(totals.iter().map(|total| i64::from(total / WEIGHT)).collect::<Vec<_>>(), row.ints("expected"), "{row}");
+            assert_eq!(
+                totals.iter().map(|total| i64::from(total / WEIGHT)).collect::<Vec<_>>(),
+                row.ints("expected"),
+                "{row}"
+            );
         }
     }
 }

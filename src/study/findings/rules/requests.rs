@@ -7,13 +7,52 @@ use crate::{
 };
 
 pub const RULES: &[Rule] = &[
-    Rule::new("pinned-connections", "Open connections stay with old pods until they die", &[Cause::CutOnPinnedConnection], FAILED, pinned),
-    Rule::new("proxy-exits-first", "The proxy exits while the application still has requests", &[Cause::CutByProxyExit], FAILED, proxy_exits),
-    Rule { explains: &[Cause::OutlastedGrace], ..Rule::new("cut-by-sigkill", "SIGKILL cuts off open requests", &[Cause::CutBySigkill], FAILED, killed) },
-    Rule::new("lost-at-termination", "Old pods stop before requests stop coming", &[Cause::SentToStoppingPod, Cause::CutAtSigterm], FAILED, stopping),
-    Rule::new("sent-before-ready", "New pods get requests before they listen", &[Cause::SentBeforeListening], FAILED, too_early),
-    Rule { harm: |seen, rule| if seen.sum(rule.causes) > 0.0 { seen.figure(Figure::Sigkills) } else { 0.0 }, ..Rule::new("outlasts-grace", "Pods are killed at the end of their grace period", &[Cause::OutlastedGrace], "SIGKILLs", killed) },
-    Rule { may_halt: true, ..Rule::new("server-errors", "The program answers with errors", &[Cause::ServerError], FAILED, errors) },
+    Rule::new(
+        "pinned-connections",
+        "Open connections stay with old pods until they die",
+        &[Cause::CutOnPinnedConnection],
+        FAILED,
+        pinned,
+    ),
+    Rule::new(
+        "proxy-exits-first",
+        "The proxy exits while the application still has requests",
+        &[Cause::CutByProxyExit],
+        FAILED,
+        proxy_exits,
+    ),
+    Rule {
+        explains: &[Cause::OutlastedGrace],
+        ..Rule::new("cut-by-sigkill", "SIGKILL cuts off open requests", &[Cause::CutBySigkill], FAILED, killed)
+    },
+    Rule::new(
+        "lost-at-termination",
+        "Old pods stop before requests stop coming",
+        &[Cause::SentToStoppingPod, Cause::CutAtSigterm],
+        FAILED,
+        stopping,
+    ),
+    Rule::new(
+        "sent-before-ready",
+        "New pods get requests before they listen",
+        &[Cause::SentBeforeListening],
+        FAILED,
+        too_early,
+    ),
+    Rule {
+        harm: |seen, rule| if seen.sum(rule.causes) > 0.0 { seen.figure(Figure::Sigkills) } else { 0.0 },
+        ..Rule::new(
+            "outlasts-grace",
+            "Pods are killed at the end of their grace period",
+            &[Cause::OutlastedGrace],
+            "SIGKILLs",
+            killed,
+        )
+    },
+    Rule {
+        may_halt: true,
+        ..Rule::new("server-errors", "The program answers with errors", &[Cause::ServerError], FAILED, errors)
+    },
 ];
 
 fn sleep_of(hook: Option<Hook>) -> Time {
@@ -39,10 +78,15 @@ fn orderly_stop(case: &Case, sleep: i64, stretch: f64) -> Remedy {
         settings.push(("preStop".to_owned(), sleep.to_string()));
     }
     let outlived = sleep.max(own) + draining + 1;
-    for (index, proxy) in template.containers.iter().enumerate().filter(|(index, container)| *index != template.main && container.role == Role::App && case.scenario.programs[container.program].proxy) {
+    for (index, proxy) in template.containers.iter().enumerate().filter(|(index, container)| {
+        *index != template.main && container.role == Role::App && case.scenario.programs[container.program].proxy
+    }) {
         if whole_seconds(sleep_of(proxy.pre_stop)) < outlived {
             words.push(format!("a preStop sleep of {outlived}s in {:?}", proxy.name.as_str()));
-            settings.push((case.in_container_at(index, "lifecycle.preStop"), format!("{{sleep: {{seconds: {outlived}}}}}")));
+            settings.push((
+                case.in_container_at(index, "lifecycle.preStop"),
+                format!("{{sleep: {{seconds: {outlived}}}}}"),
+            ));
         }
     }
     let grace = outlived + whole_seconds(program.shutdown.high_time().scaled(stretch)) + 1;
@@ -57,73 +101,172 @@ fn stopping(case: &Case) -> Account {
     let (lag, request, name) = (case.routing_lag(), case.longest_request(), case.container.name);
     let dies_at_once = case.program.on_sigterm == OnSigterm::Exit;
     let needed = whole_seconds(lag + if dies_at_once { request } else { Time::ZERO } + Time::millis(500));
-    let manner = if dies_at_once { format!(", and dies at SIGTERM with requests of up to {request} open") } else { String::new() };
-    let cause = format!("container {:?} {}{manner}; routing lags behind a deletion by up to {lag}", name.as_str(), describe_hook(case.container.pre_stop));
-    let remedies = [orderly_stop(case, needed, 1.0), orderly_stop(case, needed * 2 + 1, 2.0), orderly_stop(case, needed * 4 + 10, 4.0)];
-    case.account(case.in_container("lifecycle.preStop"), cause, remedies, "let the program go on serving for a while after SIGTERM")
+    let manner = if dies_at_once {
+        format!(", and dies at SIGTERM with requests of up to {request} open")
+    } else {
+        String::new()
+    };
+    let cause = format!(
+        "container {:?} {}{manner}; routing lags behind a deletion by up to {lag}",
+        name.as_str(),
+        describe_hook(case.container.pre_stop)
+    );
+    let remedies = [
+        orderly_stop(case, needed, 1.0),
+        orderly_stop(case, needed * 2 + 1, 2.0),
+        orderly_stop(case, needed * 4 + 10, 4.0),
+    ];
+    case.account(
+        case.in_container("lifecycle.preStop"),
+        cause,
+        remedies,
+        "let the program go on serving for a while after SIGTERM",
+    )
 }
 
 fn proxy_exits(case: &Case) -> Account {
-    let proxy = case.template.containers.iter().position(|container| case.scenario.programs[container.program].proxy).unwrap_or(case.index);
+    let proxy = case
+        .template
+        .containers
+        .iter()
+        .position(|container| case.scenario.programs[container.program].proxy)
+        .unwrap_or(case.index);
     let (container, lag) = (&case.template.containers[proxy], whole_seconds(case.routing_lag() + Time::millis(500)));
-    let cause = format!("every request passes through {:?}, which {}, while requests take up to {}", container.name.as_str(), describe_hook(container.pre_stop), case.longest_request());
+    let cause = format!(
+        "every request passes through {:?}, which {}, while requests take up to {}",
+        container.name.as_str(),
+        describe_hook(container.pre_stop),
+        case.longest_request()
+    );
     let advice = "make the proxy a native sidecar: an init container with restartPolicy: Always";
-    case.account(case.in_container_at(proxy, "lifecycle.preStop"), cause, [orderly_stop(case, lag, 1.0), orderly_stop(case, lag, 2.0)], advice)
+    case.account(
+        case.in_container_at(proxy, "lifecycle.preStop"),
+        cause,
+        [orderly_stop(case, lag, 1.0), orderly_stop(case, lag, 2.0)],
+        advice,
+    )
 }
 
 fn killed(case: &Case) -> Account {
     let (grace, sleep, program) = (case.template.grace, sleep_of(case.container.pre_stop), case.program);
     let (name, field) = (case.container.name, case.in_pod("terminationGracePeriodSeconds"));
     if program.on_sigterm == OnSigterm::Ignore {
-        let cause = format!("container {:?} ignores SIGTERM, and runs until the grace period of {grace} ends", name.as_str());
+        let cause =
+            format!("container {:?} ignores SIGTERM, and runs until the grace period of {grace} ends", name.as_str());
         let longer = whole_seconds(case.routing_lag() + case.longest_request().scaled(1.5)) + 2;
-        let remedy = (case.cause == Some(Cause::CutBySigkill) && longer > whole_seconds(grace)).then(|| case.remedy(format!("a grace period of {longer}s"), [("grace", longer)]));
-        return case.account(field, cause, remedy, "the cure is in the program: handle SIGTERM, and do not let a shell stand between it and the signal");
+        let remedy = (case.cause == Some(Cause::CutBySigkill) && longer > whole_seconds(grace))
+            .then(|| case.remedy(format!("a grace period of {longer}s"), [("grace", longer)]));
+        return case.account(
+            field,
+            cause,
+            remedy,
+            "the cure is in the program: handle SIGTERM, and do not let a shell stand between it and the signal",
+        );
     }
-    let stopping = case.longest_request() + program.serve_after_sigterm.high_time() + program.shutdown.high_time() + program.hook.as_ref().map_or(Time::ZERO, |hook| hook.high_time());
-    let cause = format!("container {:?} {}, then needs up to {stopping} to stop; the grace period of {grace} must hold both", name.as_str(), describe_hook(case.container.pre_stop));
+    let stopping = case.longest_request()
+        + program.serve_after_sigterm.high_time()
+        + program.shutdown.high_time()
+        + program.hook.as_ref().map_or(Time::ZERO, |hook| hook.high_time());
+    let cause = format!(
+        "container {:?} {}, then needs up to {stopping} to stop; the grace period of {grace} must hold both",
+        name.as_str(),
+        describe_hook(case.container.pre_stop)
+    );
     let longer = |stretch: f64| whole_seconds(sleep + stopping.scaled(stretch)) + 3;
-    case.account(field, cause, [1.0, 2.0, 5.0].map(|stretch| case.remedy(format!("a grace period of {}s", longer(stretch)), [("grace", longer(stretch))])), "make the program stop sooner")
+    case.account(
+        field,
+        cause,
+        [1.0, 2.0, 5.0].map(|stretch| {
+            case.remedy(format!("a grace period of {}s", longer(stretch)), [("grace", longer(stretch))])
+        }),
+        "make the program stop sooner",
+    )
 }
 
 fn pinned(case: &Case) -> Account {
     let sleep = sleep_of(case.container.pre_stop);
-    let cause = format!("container {:?} {}, but a change of endpoints moves no open connection, so no sleep is long enough", case.container.name.as_str(), describe_hook(case.container.pre_stop));
-    let age = whole_seconds(((sleep - case.routing_lag() - case.longest_request()) / 2).clamp(Time::seconds(5), Time::seconds(60)));
+    let cause = format!(
+        "container {:?} {}, but a change of endpoints moves no open connection, so no sleep is long enough",
+        case.container.name.as_str(),
+        describe_hook(case.container.pre_stop)
+    );
+    let age = whole_seconds(
+        ((sleep - case.routing_lag() - case.longest_request()) / 2).clamp(Time::seconds(5), Time::seconds(60)),
+    );
     let needed = age + whole_seconds(case.routing_lag() + case.longest_request()) + 2;
-    let pooled = case.scenario.routes.iter().enumerate().filter(|(_, route)| route.connections.is_some() && case.routes().any(|own| std::ptr::eq(own, *route)));
-    let mut aged = case.remedy(format!("the client or the server closes connections at an age of {age}s"), pooled.map(|(index, _)| (format!("scenario:traffic[{index}].connectionAge"), age)));
+    let pooled = case
+        .scenario
+        .routes
+        .iter()
+        .enumerate()
+        .filter(|(_, route)| route.connections.is_some() && case.routes().any(|own| std::ptr::eq(own, *route)));
+    let mut aged = case.remedy(
+        format!("the client or the server closes connections at an age of {age}s"),
+        pooled.map(|(index, _)| (format!("scenario:traffic[{index}].connectionAge"), age)),
+    );
     let stop = orderly_stop(case, needed, 1.0);
     if !stop.settings.is_empty() {
         aged.change += &format!(", with {}", stop.change);
         aged.settings.extend(stop.settings);
     }
-    case.account(case.in_container("lifecycle.preStop"), cause, [aged], "the cure is in the program: close idle connections at SIGTERM, and finish open requests")
+    case.account(
+        case.in_container("lifecycle.preStop"),
+        cause,
+        [aged],
+        "the cure is in the program: close idle connections at SIGTERM, and finish open requests",
+    )
 }
 
 fn too_early(case: &Case) -> Account {
     let is_unprobed = |index: &usize| {
-        let (container, program) = (&case.template.containers[*index], &case.scenario.programs[case.template.containers[*index].program]);
+        let (container, program) =
+            (&case.template.containers[*index], &case.scenario.programs[case.template.containers[*index].program]);
         (*index == case.template.main || program.proxy) && container.probe(crate::model::ProbeKind::Readiness).is_none()
     };
     let unprobed: Vec<_> = (0..case.template.containers.len()).filter(is_unprobed).collect();
-    let service_port = case.template.services.first().and_then(|id| case.project.title_at(case.scenario.services[*id].origin)).map(|title| case.project.manifest(&title)["spec"]["ports"][0]["targetPort"].clone());
+    let service_port = case
+        .template
+        .services
+        .first()
+        .and_then(|id| case.project.title_at(case.scenario.services[*id].origin))
+        .map(|title| case.project.manifest(&title)["spec"]["ports"][0]["targetPort"].clone());
     let probe = |index: &usize| {
-        let port = case.template.containers[*index].ports.first().map(|(number, _)| (*number).into()).or(service_port.clone()).unwrap_or(80.into());
+        let port = case.template.containers[*index]
+            .ports
+            .first()
+            .map(|(number, _)| (*number).into())
+            .or(service_port.clone())
+            .unwrap_or(80.into());
         (case.in_container_at(*index, "readinessProbe"), format!("{{tcpSocket: {{port: {port}}}, periodSeconds: 2}}"))
     };
     let first = unprobed.first().copied().unwrap_or(case.index);
     let cause = match unprobed.is_empty() {
         true => "its Service sends to pods that are not ready".to_owned(),
-        false => format!("container {:?} has no readiness probe, so its pod is Ready as soon as it runs", case.template.containers[first].name.as_str()),
+        false => format!(
+            "container {:?} has no readiness probe, so its pod is Ready as soon as it runs",
+            case.template.containers[first].name.as_str()
+        ),
     };
-    case.account(case.in_container_at(first, "readinessProbe"), cause, [case.remedy("a readiness probe on its port", unprobed.iter().map(probe))], "route only to pods that are ready")
+    case.account(
+        case.in_container_at(first, "readinessProbe"),
+        cause,
+        [case.remedy("a readiness probe on its port", unprobed.iter().map(probe))],
+        "route only to pods that are ready",
+    )
 }
 
 fn errors(case: &Case) -> Account {
     let seen = case.seen();
-    let is_new = seen.was_rolled() && std::ptr::eq(seen.template(), case.template) && matches!(seen.version().map(|version| &version.strategy), Some(Strategy::Rolling(_) | Strategy::Recreate));
-    let cause = format!("{} fails {}% of its requests, and no probe notices", case.container.image, crate::model::rounded(case.program.error_rate * 100.0));
-    let canary = is_new.then(|| case.remedy("a canary that watches the success rate, which needs Argo Rollouts", [("strategy", "canary")]));
+    let is_new = seen.was_rolled()
+        && std::ptr::eq(seen.template(), case.template)
+        && matches!(seen.version().map(|version| &version.strategy), Some(Strategy::Rolling(_) | Strategy::Recreate));
+    let cause = format!(
+        "{} fails {}% of its requests, and no probe notices",
+        case.container.image,
+        crate::model::rounded(case.program.error_rate * 100.0)
+    );
+    let canary = is_new.then(|| {
+        case.remedy("a canary that watches the success rate, which needs Argo Rollouts", [("strategy", "canary")])
+    });
     case.account(case.in_container("image"), cause, canary, "the cure is in the program")
 }
