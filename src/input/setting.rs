@@ -106,7 +106,7 @@ impl Setting {
         let knob = match (owner, field.parse()) {
             (Some("scenario"), _) => Knob::Scenario(field.parse()?),
             (_, Ok(short)) => Knob::Short(short),
-            _ if ["spec", "metadata", "value"].iter().any(|root| field.starts_with(root)) => {
+            _ if ["spec", "metadata", "value", "apiVersion"].iter().any(|root| field.starts_with(root)) => {
                 Knob::Object(field.parse()?)
             }
             _ => {

@@ -33,7 +33,7 @@ fn a_mistake_in_a_scenario_is_placed_and_explained() {
         ),
         ("expect:\n  - outcome == complete\n  - outcome == done", "s.yaml:6", "deadline_exceeded"),
         ("duration: 400d", "s.yaml:4", "limit"),
-        ("cluster:\n  nodes: [{name: n, count: 9000000, cpu: 1, memory: 1Gi}]", "s.yaml:5", "limit is 50,000"),
+        ("cluster:\n  nodes: [{name: big, count: 9000000, cpu: 1, memory: 1Gi}]", "s.yaml:5", "limit is 50,000"),
         ("duration: 300d\ntraffic:\n  - {service: web, rate: 90000/s}", "s.yaml:5", "shorten the duration"),
         (
             "steps:\n  - {at: 1s, run: kubectl scale deployment/web --replicas=90000000}",

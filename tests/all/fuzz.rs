@@ -39,7 +39,8 @@ const PIECES: [&str; 26] = [
 fn mutated(text: &str, rng: &mut ChaCha8Rng) -> String {
     let mut letters: Vec<char> = text.chars().collect();
     for _ in 0..rng.random_range(1..3) {
-        let from = rng.random_range(0..=letters.len());
+        // Values come last, and have the most to go wrong.
+        let from = rng.random_range(0..=letters.len()).max(rng.random_range(0..=letters.len()));
         letters.splice(from..(from + rng.random_range(0..3)).min(letters.len()), PIECES.choose(rng).unwrap().chars());
     }
     letters.into_iter().collect()

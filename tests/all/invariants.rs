@@ -69,8 +69,11 @@ fn a_rolling_update_keeps_its_bounds_its_nodes_and_its_grace() {
         let (surge, unavailable) = (case.rng.random_range(0..4), case.rng.random_range(0..4));
         let (unavailable, nodes) =
             (unavailable.max(u32::from(surge == 0)), case.replicas / 10 + 1 + case.rng.random_range(0..2));
-        let strategy = json!({"strategy": {"rollingUpdate": {"maxSurge": surge, "maxUnavailable": unavailable}}});
-        let second = (case.rng.random_range(6..30), "set image deployment/web app=web:v3");
+        // In a rollover, a ReplicaSet may delete an available pod ahead of one that is only Ready. So it is one or the other.
+        let (min_ready, image) = if case.rng.random() { (3, "v2") } else { (0, "v3") };
+        let bounds = json!({"maxSurge": surge, "maxUnavailable": unavailable});
+        let strategy = json!({"minReadySeconds": min_ready, "strategy": {"rollingUpdate": bounds}});
+        let second = (case.rng.random_range(6..30), &*format!("set image deployment/web app=web:{image}"));
         let (sandbox, summary) =
             case.run("Deployment", [strategy, json!({}), json!({})], nodes, &[RELEASE, second], &[]);
         assert_eq!(summary["outcome"], "complete", "{}", sandbox.read("in.yaml"));

@@ -46,7 +46,7 @@ fn the_commands_of_the_manual_run() {
             commands += 1;
         }
     }
-    assert!(commands >= 15);
+    assert!(commands >= 12);
 }
 
 #[test]

@@ -64,6 +64,8 @@ struct Sync {
     writes: Writes,
     /// Whether the status write has been sent again after a conflict.
     retried: bool,
+    /// Whether this sync began straight after a status write, before its cache could show that.
+    outdated: bool,
     ranking: Option<Box<Ranking>>,
 }
 
@@ -121,7 +123,7 @@ impl ReplicaSets {
         let settled =
             set.status == set.observed() && set.status.replicas == set.spec && !sync.unseen_spec && !sync.shows_failure;
         match sync.phase {
-            Phase::Idle if settled => (),
+            Phase::Idle if settled => sync.outdated = false,
             Phase::Idle if free => self.start(cx, id),
             Phase::Idle => {
                 sync.phase = Phase::AwaitingWorker;
@@ -154,14 +156,14 @@ impl ReplicaSets {
     pub(super) fn replied(&mut self, cx: &mut Context, admission: &mut Admission, id: SetId) {
         let sync = &mut self.syncs[id];
         if sync.phase == Phase::WritingStatus {
-            // A resize since the sync began makes the write conflict. The controller reads the set, and writes again.
-            sync.retried = sync.unseen_spec && !sync.retried;
+            // A write from an outdated copy conflicts. The controller reads the set, and writes again.
+            sync.retried = (sync.unseen_spec || sync.outdated) && !sync.retried;
             if sync.retried {
                 let read = self.client.write(cx.now);
                 return cx.queue.at(self.client.write(read), Event::SetReply(id));
             }
             cx.cluster.write_status(id, sync.status);
-            sync.dirty = true;
+            sync.outdated = std::mem::replace(&mut sync.dirty, true);
             if !sync.shows_failure {
                 admission.close_refusal(cx, id);
             }

@@ -254,11 +254,16 @@ fn rescaling(seen: &Seen, rule: &Rule) -> f64 {
 
 fn fighting(case: &Case) -> Account {
     let Some((hpa, title)) = autoscaler(case) else { return case.account("spec", "", [], "") };
+    let (manifest, mut upgrade) = (case.project.manifest(&title), Vec::new());
+    // The first version of the API has no `behavior`.
+    if manifest["apiVersion"] == "autoscaling/v1" {
+        let percent = manifest["spec"]["targetCPUUtilizationPercentage"].as_u64().unwrap_or(80);
+        let metrics = format!("[{{type: Resource, resource: {{name: cpu, target: {{type: Utilization, averageUtilization: {percent}}}}}}}]");
+        upgrade = vec![("apiVersion", "autoscaling/v2".into()), ("spec.targetCPUUtilizationPercentage", "null".into()), ("spec.metrics", metrics)];
+    }
     let calmer = [120, 300].map(|seconds| {
-        case.remedy(
-            format!("a scale-up stabilization window of {seconds}s"),
-            [(format!("{title}:spec.behavior.scaleUp.stabilizationWindowSeconds"), seconds)],
-        )
+        let fields = upgrade.iter().cloned().chain([("spec.behavior.scaleUp.stabilizationWindowSeconds", seconds.to_string())]);
+        case.remedy(format!("a scale-up stabilization window of {seconds}s"), fields.map(|(path, value)| (format!("{title}:{path}"), value)))
     });
     let cause = "new pods use more while they warm up, or old ones take the load of those that are replaced; the autoscaler takes that for demand";
     Account { place: (hpa.origin, "spec.behavior".into()), ..case.account("", cause, calmer, "") }
