@@ -18,6 +18,7 @@ mod terminal;
 mod text;
 
 use std::{
+    cell::LazyCell,
     io,
     path::{Path, PathBuf},
 };
@@ -34,24 +35,24 @@ pub use self::{
     text::{printable, quoted},
 };
 
+/// Made only if it is wanted.
 type Lazy<'a, T> = Box<dyn FnOnce() -> T + 'a>;
 
 pub struct Report<'a> {
     brief: Brief,
-    json: serde_json::Value,
+    json: LazyCell<serde_json::Value, Lazy<'a, serde_json::Value>>,
     files: Vec<File<'a>>,
-    /// Made only if they are wanted.
     charts: Option<Lazy<'a, Vec<Chart>>>,
     log: Option<Lazy<'a, page::Log>>,
 }
 
 impl<'a> Report<'a> {
-    fn new(brief: Brief, json: serde_json::Value) -> Self {
-        Self { brief, json, files: Vec::new(), charts: None, log: None }
+    fn new(brief: Brief, json: impl FnOnce() -> serde_json::Value + 'a) -> Self {
+        Self { brief, json: LazyCell::new(Box::new(json)), files: Vec::new(), charts: None, log: None }
     }
 
     pub fn json(&self) -> String {
-        format!("{:#}\n", self.json)
+        format!("{:#}\n", *self.json)
     }
 
     /// With colours, for a stream that strips them where they are not wanted.

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{
     api, document,
     error::{Fault, InputError},
-    field::{Field, FieldMut},
+    field::{Field, FieldMut, tidy},
     live::Live,
     object::{Key, Object, is_live},
     source::{Source, Sources, files_in},
@@ -71,10 +71,13 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn take_scenario(&mut self, source: &Source, origin: Origin, value: Value) -> Result<(), InputError> {
+    fn take_scenario(&mut self, source: &Source, origin: Origin, mut value: Value) -> Result<(), InputError> {
+        tidy(&mut value);
         let refuse = |path: &str, cause: String| self.sources.error(origin, &Fault::new(path, cause));
         if value["apiVersion"] != API_VERSION {
             return Err(refuse("apiVersion", format!("this release reads scenarios of {API_VERSION}")));
+        } else if value["kind"] != "Scenario" {
+            return Err(refuse("kind", "must be Scenario".into()));
         } else if let Some((first, _)) = self.inventory.scenario {
             return Err(refuse(
                 "",
@@ -207,5 +210,6 @@ pub fn holds_scenario(path: &Path) -> bool {
 }
 
 fn is_scenario(document: &Value) -> bool {
-    document["kind"] == "Scenario" && !document["apiVersion"].text().contains('.')
+    let version = document["apiVersion"].text();
+    version.starts_with("rollsim/") || document["kind"] == "Scenario" && !version.contains('.')
 }

@@ -59,7 +59,7 @@ pub fn of_audit<'a>(project: &Project, audit: &'a Audit) -> Report<'a> {
     let mut json = summary::head(crate::VERSION, name, &digest, seeds, false);
     json.insert("audit".into(), json!(audit.workloads));
     json.extend(summary::notes(&notes));
-    let mut report = Report::new(brief, json.into());
+    let mut report = Report::new(brief, || json.into());
     let columns =
         "workload,pods,restart_severity,restart,restart_downtime_seconds,drain_severity,drain,drain_downtime_seconds"
             .split(',');

@@ -54,7 +54,7 @@ pub fn of_run<'a>(result: &'a RunResult) -> Report<'a> {
         assumed.hint = format!("`rollsim init {}` writes these out to edit.", result.inputs);
     }
 
-    let mut report = Report::new(brief, summary::of_run(result, &digest, &notes));
+    let mut report = Report::new(brief, move || summary::of_run(result, &digest, &notes));
     if let Some(manifests) =
         result.diagnosis.as_ref().map(|diagnosis| &diagnosis.manifests).filter(|manifests| !manifests.is_empty())
     {
@@ -227,7 +227,7 @@ fn facts(sample: &Sample, detail: Option<&Detail>) -> Vec<(&'static str, String,
             "available",
             available,
             format!(
-                "as few as {}{}{}",
+                "lowest {}{}{}",
                 told(Figure::MinAvailable),
                 desired.unwrap_or_default(),
                 downtime.unwrap_or_default()

@@ -1,5 +1,7 @@
 //! The reports of `compare` and `sweep`, which come from the study's table alone.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 use serde_json::{Map, Value, json};
 use strum::VariantArray;
@@ -72,7 +74,7 @@ pub fn of_study(table: &Table, is_shard: bool) -> Report<'_> {
                 items: vec![Item::line(Tone::Plain, "`rollsim merge FOLDER... --out DIR` joins the shards")],
                 ..frame(table)
             },
-            json.into(),
+            || json.into(),
         );
         report.files.push(File::new(SHARD_FILE, |path| std::fs::write(path, serde_json::to_vec(table)?)));
         report.files.push(runs_file(table));
@@ -102,12 +104,12 @@ pub fn of_study(table: &Table, is_shard: bool) -> Report<'_> {
     };
     brief.items.extend(invalid_points(table));
     brief.add_notes(&header.notes);
-    let mut report = with_tables(table, brief, &points);
+    let mut report = with_tables(table, brief, &points, Map::new());
     report.charts = Some(Box::new(move || chart::of_study(table, &points, &shown_figures)));
     report
 }
 
-pub fn figures_of(table: &Table) -> Vec<PointFigures> {
+pub fn figures_of(table: &Table) -> Arc<[PointFigures]> {
     (0..table.header.points.len()).map(|point| PointFigures::new(table, point)).collect()
 }
 
@@ -153,36 +155,36 @@ pub fn invalid_points(table: &Table) -> Vec<Item> {
         .collect()
 }
 
-/// With its JSON, its table of points and `runs.csv`.
-pub fn with_tables<'a>(table: &'a Table, brief: Brief, figures: &[PointFigures]) -> Report<'a> {
-    let header = &table.header;
-    let row = |(point, figures): (usize, &PointFigures)| {
-        let mut row: Map<_, _> = header
-            .columns
-            .iter()
-            .cloned()
-            .zip(header.points[point].labels.iter().map(|label| label.as_str().into()))
-            .collect();
-        row.extend(summary::by_figure(Scope::Total, |figure| stored(figure, figures.get(figure)[0])));
-        if table.invalid.contains_key(&point) {
-            row["outcome"] = "invalid".into();
-        }
-        let rest = [
-            ("runs", table.rows_of(point).len().into()),
-            ("complete_share", number(table.complete_share(point))),
-            ("expectations_met", table.holds(point).into()),
-            ("reason", json!(table.invalid.get(&point))),
-        ];
-        row.extend(rest.map(|(key, value): (&str, Value)| (key.to_owned(), value)));
-        for figure in &Figure::VARIANTS[1..] {
-            row.extend(
-                [(1, "p5"), (2, "p95")]
-                    .map(|(at, name)| (format!("{figure}_{name}"), stored(*figure, figures.get(*figure)[at]))),
-            );
-        }
-        row
-    };
-    let rows = figures.iter().enumerate().map(row).collect_vec();
+fn point_row(table: &Table, point: usize, figures: &PointFigures) -> Map<String, Value> {
+    let labels = table.header.points[point].labels.iter().map(|label| label.as_str().into());
+    let mut row: Map<_, _> = table.header.columns.iter().cloned().zip(labels).collect();
+    row.extend(summary::by_figure(Scope::Total, |figure| stored(figure, figures.get(figure)[0])));
+    if table.invalid.contains_key(&point) {
+        row["outcome"] = "invalid".into();
+    }
+    row.insert("runs".into(), table.rows_of(point).len().into());
+    row.insert("complete_share".into(), number(table.complete_share(point)));
+    row.insert("expectations_met".into(), table.holds(point).into());
+    row.insert("reason".into(), json!(table.invalid.get(&point)));
+    for figure in &Figure::VARIANTS[1..] {
+        row.extend(
+            [(1, "p5"), (2, "p95")]
+                .map(|(at, name)| (format!("{figure}_{name}"), stored(*figure, figures.get(*figure)[at]))),
+        );
+    }
+    row
+}
+
+/// With its table of points, `runs.csv` and its JSON, which has the keys of `more` too.
+pub fn with_tables<'a>(
+    table: &'a Table,
+    brief: Brief,
+    figures: &Arc<[PointFigures]>,
+    more: Map<String, Value>,
+) -> Report<'a> {
+    let (header, figures) = (&table.header, figures.clone());
+    let columns = point_row(table, 0, &figures[0]).into_iter().map(|(name, _)| name);
+    let rows = move || (0..figures.len()).map(move |point| point_row(table, point, &figures[point]));
     let mut json = summary::head(&header.version, &header.name, &header.digest, header.seeds, table.partial);
     json.insert("study".into(), header.purpose.to_string().into());
     json.insert("expectations".into(), header.goals.iter().flatten().map(|goal| goal.text.as_str()).unique().collect());
@@ -193,12 +195,12 @@ pub fn with_tables<'a>(table: &'a Table, brief: Brief, figures: &[PointFigures])
             .map(String::as_str)
             .collect(),
     );
-    json.extend(summary::notes(&header.notes));
-    json.insert("points".into(), rows.clone().into());
-    let mut report = Report::new(brief, json.into());
-    let columns = rows[0].keys().cloned().collect_vec();
+    json.extend(more.into_iter().chain(summary::notes(&header.notes)));
+    let listed = rows.clone();
+    let mut report =
+        Report::new(brief, move || json.into_iter().chain([("points".into(), listed().collect())]).collect());
     report.files.push(Sheet::file(&format!("{}.csv", header.purpose), columns, move |sheet| {
-        rows.into_iter().try_for_each(|row| sheet.cells(row.into_values())?.row(&[]))
+        rows().try_for_each(|row| sheet.cells(row.into_values())?.row(&[]))
     }));
     report.files.push(runs_file(table));
     report

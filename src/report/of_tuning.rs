@@ -93,11 +93,12 @@ pub fn of_tuning(tuning: &Tuning) -> Report<'_> {
         (!tuning.front.is_empty()).then(|| Grid { header, rows: tuning.front.iter().map(row).collect(), caption });
     brief.add_notes(&table.header.notes);
 
-    let mut report = with_tables(table, brief, &points);
     let settings = |point: usize| &table.header.points[point].settings;
     let winner = tuning.winner.as_ref().map(|winner| json!({"settings": settings(winner.point), "objective": number(winner.confirmed_score), "confirmed_from_seed": winner.fresh_seeds.first}));
-    (report.json["objective"], report.json["winner"], report.json["front"]) =
-        (json!(objective), json!(winner), tuning.front.iter().map(|point| json!(settings(*point))).collect());
+    let front = tuning.front.iter().map(|point| json!(settings(*point))).collect();
+    let more = [("objective", json!(objective)), ("winner", json!(winner)), ("front", front)];
+    let mut report =
+        with_tables(table, brief, &points, more.into_iter().map(|(key, value)| (key.into(), value)).collect());
     if let Some(winner) = tuning.winner.as_ref().filter(|winner| !winner.manifests.is_empty()) {
         report.files.insert(
             0,

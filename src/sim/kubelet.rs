@@ -17,7 +17,7 @@ pub use self::evict::{MemoryWatch, Relief};
 use self::{images::Images, probe::Prober, restart::BackOff, terminate::Stop, volumes::Volumes};
 use super::{
     chance::{LazyStream, Purpose},
-    cluster::{Fate, PodChange, PodId},
+    cluster::{Cluster, Fate, PodChange, PodId},
     context::Context,
     process::{Load, Process},
     queue::Event,
@@ -149,6 +149,24 @@ impl Kubelets {
             true => turn.begin(),
             false => (),
         });
+    }
+
+    /// Reads a little of what these pods' turns will need. In a large cluster a turn mostly waits for memory, and
+    /// here those waits overlap.
+    pub fn read_ahead(&self, cluster: &Cluster, pods: impl Iterator<Item = PodId>) {
+        let mut sum = 0;
+        for id in pods {
+            let (Some(worker), Some(pod), Some(processes)) =
+                (self.workers.get(id), cluster.pods.get(id), cluster.processes.get(id))
+            else {
+                continue;
+            };
+            let probes = worker.slots.iter().flat_map(|slot| &slot.probers).fold(0, |sum, prober| sum ^ prober.due.0);
+            let lives =
+                processes.iter().fold(0, |sum, process| sum ^ process.ends.0 ^ process.started.0 ^ process.base as i64);
+            sum ^= worker.wake_at.0 ^ worker.stage_until.0 ^ probes ^ lives ^ pod.created.0 ^ i64::from(pod.template.0);
+        }
+        std::hint::black_box(sum);
     }
 
     pub fn wake(&mut self, cx: &mut Context, load: &mut dyn Load, id: PodId) {

@@ -90,6 +90,12 @@ impl Queue {
         Some((time, event))
     }
 
+    /// Events that are about to be due, each given once.
+    #[inline]
+    pub fn upcoming(&mut self) -> Option<impl Iterator<Item = &Event>> {
+        self.fixed.newly_opened()
+    }
+
     fn note_first_timer(&mut self) {
         self.first_timer = self.timers.peek().map_or(NO_TURN, |(_, turn)| turn.0);
     }

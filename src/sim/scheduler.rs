@@ -57,7 +57,8 @@ impl<'a> Scheduler<'a> {
         match change {
             PodChange::Created => self.enqueue(cx, id),
             PodChange::Terminating => {
-                if self.ledger.stop_counting_as_live(id) && self.waiting.has_parked() {
+                let was_live = self.ledger.stop_counting_as_live(id);
+                if was_live && self.waiting.has_parked() {
                     cx.queue.no_later_than(cx.now + FLUSH_AFTER, Event::FlushUnschedulable);
                 }
             }

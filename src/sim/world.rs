@@ -150,6 +150,10 @@ impl<'a> World<'a> {
         {
             return Err(self.runaway());
         }
+        if let Some(events) = self.cx.queue.upcoming() {
+            let pods = events.filter_map(|event| if let Event::Kubelet(pod) = event { Some(*pod) } else { None });
+            self.kubelets.read_ahead(&self.cx.cluster, pods);
+        }
         self.handle(event);
         self.settle();
         Ok(true)

@@ -178,6 +178,17 @@ fn a_cron_job_follows_its_schedule_and_does_not_keep_a_stalled_run_going() {
 }
 
 #[test]
+fn without_rate_limits_many_deployments_roll_as_fast_as_one() {
+    let [one, many] = [1, 300].map(|count| {
+        let nodes = json!([{"name": "node", "count": count, "cpu": 32, "memory": "64Gi"}]);
+        let keys = json!({"cluster": {"nodes": nodes, "rateLimits": false, "delays": {"podStart": 1}}, "steps": steps(&[(5, "rollout restart deployment")])});
+        let objects: Vec<_> = (0..count).map(|index| deployment(&format!("app-{index}"), 20)).chain([scenario(keys)]).collect();
+        number(&Sandbox::with(&objects).summary("run in.yaml --runs 3 --no-findings")["rollout_seconds"])
+    });
+    assert!(many < one + 4.0, "{many} against {one}");
+}
+
+#[test]
 fn arrivals_queue_for_room() {
     let sandbox = Sandbox::with(&[scenario(json!({"arrivals": "pods.csv"}))]);
     sandbox.write("pods.csv", format!("Name;Arrival;CPU;Memory;Duration\n{}", "job;1;2,5;1Gi;1m\n".repeat(6)));

@@ -25,12 +25,10 @@ impl Planner<'_> {
                 for pods in self.pods(targets)? {
                     match change {
                         Change::Metadata("labels", labels) => self.actions.push(Planned::Relabel(pods, labels.clone())),
-                        Change::Metadata(_, notes)
-                            if notes.iter().all(|(key, _)| !key.ends_with("pod-deletion-cost")) =>
-                        {
-                            ()
+                        Change::Metadata(_, notes) => {
+                            let costs = notes.iter().filter(|(key, _)| key.ends_with("pod-deletion-cost"));
+                            self.actions.push(Planned::Relabel(pods, costs.cloned().collect()));
                         }
-                        Change::Metadata(_, notes) => self.actions.push(Planned::Relabel(pods, notes.clone())),
                         _ => {
                             return Err(Stop::Never(
                                 "of a running pod, only labels and annotations can be changed here".into(),

@@ -52,11 +52,16 @@ impl Draft {
         })
     }
 
-    fn revise(&mut self, stored: &Value) {
-        let has_this_template = |(_, earlier): &(u32, Object)| template(&earlier.stored()) == template(stored);
-        if !stored.at("spec.paused").is_true() && !self.history.last().is_some_and(has_this_template) {
+    fn revise(&mut self, before: &Value, after: &Value) {
+        let has_this_template = |(_, earlier): &(u32, Object)| template(&earlier.stored()) == template(after);
+        // While it is paused, the template may have moved on from the last revision.
+        let is_new = match before.at("spec.paused").is_true() {
+            true => !self.history.last().is_some_and(has_this_template),
+            false => template(before) != template(after),
+        };
+        if is_new && !after.at("spec.paused").is_true() {
             let number = self.history.last().map_or(1, |(number, _)| number + 1);
-            self.history.retain(|revision| !has_this_template(revision));
+            self.history.retain(|revision| revision.0 + 1 == number || !has_this_template(revision));
             self.history.push((number, self.live.clone()));
         }
     }
@@ -201,7 +206,7 @@ impl Planner<'_> {
             replicas = replicas.or(count.count().filter(|_| manner.writes_replicas || is_resized));
             before.existing("spec.replicas").into_iter().for_each(|old| old.clone_from(count));
             if before["spec"] != after["spec"] {
-                draft.revise(&after);
+                draft.revise(&before, &after);
                 draft = self.record(draft);
             } else if let Some(track) = self.plan.workloads.get_mut(&key) {
                 track.changed |= is_resized;
@@ -234,7 +239,7 @@ impl Planner<'_> {
                 *live.reach("spec.template") = lent.clone();
                 Ok(planner
                     .editor
-                    .edit(rollout, live, |setting| !setting.edits_replicas() && !(manner.is_undo && setting.new_only))
+                    .edit(rollout, live, |setting| !(setting.edits_replicas() || manner.is_undo && setting.new_only))
                     .map(|()| false)?)
             })?;
         }

@@ -13,6 +13,9 @@ const CLOCKS: [&str; 5] = [" %H:%M:%S%.f", " %H:%M", " %I:%M:%S%.f %p", " %I:%M 
 /// Numbers above this count from 1970, and those below it from 0s.
 const EPOCH_SECONDS: f64 = 1e8;
 
+/// Days since 1900, for the years from about 1995 to 2065.
+const SPREADSHEET_DAYS: std::ops::Range<f64> = 35_000.0..60_000.0;
+
 /// Each cell with its line.
 pub type Cells = [(usize, String)];
 type Misfit = (usize, String);
@@ -55,6 +58,13 @@ fn spans(cells: &Cells, separator: u8) -> Result<Vec<Time>, Misfit> {
     };
     let numbers = cells.iter().map(seconds).collect::<Result<Vec<_>, _>>()?;
     let earliest = numbers.iter().copied().fold(f64::INFINITY, f64::min);
+    if SPREADSHEET_DAYS.contains(&earliest)
+        && numbers.iter().all(|number| (earliest..earliest + 400.0).contains(number))
+        && numbers.iter().any(|number| number.fract() != 0.0)
+    {
+        let cause = "is ambiguous: it may be seconds, or a spreadsheet's number for a date; write dates as 2024-01-31 12:00:00, or seconds from 0";
+        return Err((cells[0].0, format!("{:?} {cause}", cells[0].1)));
+    }
     let start = if earliest > EPOCH_SECONDS { earliest } else { 0.0 };
     let unit = [1e9, 1e6, 1e3].into_iter().find(|unit| earliest > EPOCH_SECONDS * 10.0 * unit).unwrap_or(1.0);
     Ok(numbers.iter().map(|number| Time::from_seconds((number - start) / unit)).collect())
@@ -118,6 +128,7 @@ mod tests {
             ["12:00:00", "12:01:00"],
         ];
         minutes.into_iter().for_each(|cells| assert_eq!(seconds(cells), Ok(60.0), "{cells:?}"));
+        assert!(seconds(["45356.25", "45356.5"]).unwrap_err().1.contains("spreadsheet"));
         assert!(seconds(["01/02/2024", "02/02/2024"]).unwrap_err().1.contains("ambiguous"));
     }
 }

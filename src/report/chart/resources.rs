@@ -3,13 +3,15 @@
 use itertools::Itertools;
 
 use super::{
-    Axis, BLUE, Canvas, Chart, GREEN, Glyph, INK, ORANGE, PURPLE, Panel, RED, SERIES, availability::last_at_each_time,
-    thinned,
+    Axis, BLUE, Canvas, Chart, GREEN, Glyph, INK, ORANGE, PURPLE, Panel, RED, SERIES, Shape,
+    availability::last_at_each_time, thinned,
 };
-use crate::model::{MEBIBYTE, NodeRow, NodeState, Resources, Time, UsageRow, rounded};
+use crate::model::{MEBIBYTE, Mark, NodeRow, NodeState, Resources, Time, UsageRow, rounded};
 
 /// Up to this many nodes get a line each; more are summed by pool.
 const MOST_LINES: usize = 8;
+
+type Line = (&'static str, fn(&UsageRow) -> f64);
 
 fn percentages(most: f64) -> Axis {
     Axis::amount(most, |share| format!("{}%", rounded(share)))
@@ -28,7 +30,7 @@ pub(super) fn usage(canvas: &Canvas) -> Option<Chart> {
             .enumerate()
             .map(|(at, row)| (if at == 0 { Time::ZERO } else { rows[at - 1].time }, **row))
             .collect_vec();
-        let mut add = |what: &str, lines: &[(&str, fn(&UsageRow) -> f64)], axis: fn(f64) -> Axis| {
+        let mut add = |what: &str, lines: &[Line], axis: fn(f64) -> Axis| {
             let (mut panel, styles) = (
                 canvas.panel(
                     format!("{what} of {}", canvas.scenario.workloads[*id].title),
@@ -48,6 +50,15 @@ pub(super) fn usage(canvas: &Canvas) -> Option<Chart> {
                     glyph,
                 );
             }
+            // A kill is over before any sample sees it.
+            for pod in canvas.detail.pods.iter().filter(|pod| what == "memory" && pod.workload == Some(*id)).take(500) {
+                let template = &canvas.scenario.templates[pod.template];
+                let limit = template.containers[template.main].limits.memory as f64 / MEBIBYTE as f64;
+                for (time, mark) in pod.marks.iter().filter(|(_, mark)| *mark == Mark::Oom).take(20) {
+                    panel.key(&mark.to_string(), INK, Glyph::Cross);
+                    panel.shapes.push(Shape::Marker((time.as_seconds(), limit), INK, Glyph::Cross));
+                }
+            }
             panels.extend(used(&lines[0].1).then(|| panel.fitted(axis)));
         };
         add(
@@ -60,7 +71,7 @@ pub(super) fn usage(canvas: &Canvas) -> Option<Chart> {
             |most| Axis::amount(most, rounded),
         );
         add("throttling", &[("% of periods throttled", |row| row.throttled_ratio * 100.0)], percentages);
-        let memory: [(&str, fn(&UsageRow) -> f64); 3] = [
+        let memory: [Line; 3] = [
             ("largest pod's Mi", |row| row.max_memory / MEBIBYTE as f64),
             ("mean Mi", |row| row.mean_memory / MEBIBYTE as f64),
             ("memory limit", |row| row.memory_limit / MEBIBYTE as f64),

@@ -160,10 +160,9 @@ fn heat_map(table: &Table, points: &[PointFigures], figure: Option<Figure>) -> P
         let [width, height] =
             [across.len(), up.len()].map(|count| count.div_ceil(100) as f64 - if count <= 30 { 0.53 } else { 0.5 });
         panel.shapes.push(Shape::Bar([(at.0 - 0.5, at.1 - 0.5), (at.0 + width, at.1 + height)], colour));
-        panel.shapes.extend(
-            (across.len() * text.len().max(5) <= 64 && up.len() <= 18)
-                .then(|| Shape::Text(at, text, if colour.1 < 160 && colour.0 < 200 { WHITE } else { INK })),
-        );
+        if across.len() * text.len().max(5) <= 64 && up.len() <= 18 {
+            panel.shapes.push(Shape::Text(at, text, if colour.1 < 160 && colour.0 < 200 { WHITE } else { INK }));
+        }
     }
     match figure {
         Some(figure) => [(least, 0.0), (most, 1.0)]
@@ -192,9 +191,9 @@ pub fn of_tuning(tuning: &Tuning, points: &[PointFigures]) -> Chart {
     };
     for &point in placed.iter().step_by(placed.len().div_ceil(3_000).max(1)) {
         if tuning.scores[point].1 {
-            mark(point, "meets the expectations", BLUE, Glyph::Dot)
+            mark(point, "meets them", BLUE, Glyph::Dot)
         } else {
-            mark(point, "misses them", PALE_GREY, Glyph::Dot)
+            mark(point, "misses the expectations", PALE_GREY, Glyph::Dot)
         }
     }
     tuning.front.iter().for_each(|point| mark(*point, "on the front", GREEN, Glyph::Dot));

@@ -92,7 +92,7 @@ pub(super) fn chart(canvas: &Canvas) -> Option<Chart> {
     latency.step_line("p99 ms", series(&rows, |row, _| row.p99_ms), ORANGE, Glyph::Solid);
     latency.step_line("p50 ms", series(&rows, |row, _| row.p50_ms), BLUE, Glyph::Solid);
     panels.push(latency.fitted(|most| Axis::amount(most, |millis| format!("{} ms", rounded(millis)))));
-    canvas.chart("traffic", "Traffic", panels)
+    canvas.chart("traffic", "Requests, by their start", panels)
 }
 
 pub(super) fn scaling(canvas: &Canvas) -> Option<Chart> {

@@ -4,6 +4,8 @@
 
 use std::collections::VecDeque;
 
+use rand::RngExt;
+
 use super::{
     ranking::Ranking,
     writes::{Api, Write, Writes},
@@ -12,7 +14,7 @@ use crate::{
     model::{Scenario, Version, WorkloadId},
     sim::{
         admission::Admission,
-        client::Client,
+        client::{Client, WRITE_LATENCY},
         cluster::{PodChange, PodId, SetId, SetStatus},
         context::Context,
         queue::Event,
@@ -21,6 +23,8 @@ use crate::{
 
 const BURST: u32 = 500;
 const WORKERS: u32 = 5;
+/// How often a sync that follows a status write at once wins the race against its own cache. Fitted to recordings.
+const CACHE_LAGS: f64 = 0.55;
 
 /// Creations go in batches of 1, 2, 4 and so on.
 #[derive(Clone, Copy, Default)]
@@ -160,10 +164,10 @@ impl ReplicaSets {
             sync.retried = (sync.unseen_spec || sync.outdated) && !sync.retried;
             if sync.retried {
                 let read = self.client.write(cx.now);
-                return cx.queue.at(self.client.write(read), Event::SetReply(id));
+                return cx.queue.at(self.client.write(cx.now).max(read + WRITE_LATENCY), Event::SetReply(id));
             }
             cx.cluster.write_status(id, sync.status);
-            sync.outdated = std::mem::replace(&mut sync.dirty, true);
+            sync.outdated = std::mem::replace(&mut sync.dirty, true) && cx.noise.random_bool(CACHE_LAGS);
             if !sync.shows_failure {
                 admission.close_refusal(cx, id);
             }

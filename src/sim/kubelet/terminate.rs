@@ -19,7 +19,7 @@ const PERIODS_PER_PROBE: f64 = 0.75;
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Stop {
     None,
-    PreStop {
+    InHook {
         until: Time,
         left: Time,
     },
@@ -37,7 +37,7 @@ pub(super) enum Stop {
 impl Stop {
     pub(super) fn due(self) -> Time {
         match self {
-            Self::PreStop { until, .. } | Self::Serving { until } => until,
+            Self::InHook { until, .. } | Self::Serving { until } => until,
             Self::AwaitingOthers { since, left } => since + left,
             Self::None | Self::Exiting => Time::NEVER,
         }
@@ -90,7 +90,7 @@ impl Turn<'_, '_> {
             None => format!("Stopping container {}", container.name),
         });
         let took = container.pre_stop.map_or(Time::ZERO, |hook| self.hook_time(index, hook, Purpose::Stop).min(grace));
-        self.worker.slots[index].stop = Stop::PreStop { until: self.cx.now + took, left: grace - whole_seconds(took) };
+        self.worker.slots[index].stop = Stop::InHook { until: self.cx.now + took, left: grace - whole_seconds(took) };
         if index == self.template.main && took > Time::ZERO && failed_probe.is_none() {
             self.set_doing(Activity::PreStop);
         }
@@ -103,10 +103,10 @@ impl Turn<'_, '_> {
                 self.worker.slots[index].stop = Stop::None;
                 self.check_all_stopped();
             }
-            Stop::PreStop { left, .. } if self.must_outlive_others(index) => {
+            Stop::InHook { left, .. } if self.must_outlive_others(index) => {
                 self.worker.slots[index].stop = Stop::AwaitingOthers { since: now, left };
             }
-            Stop::PreStop { left, .. } => self.send_sigterm(index, left),
+            Stop::InHook { left, .. } => self.send_sigterm(index, left),
             Stop::AwaitingOthers { since, left } => self.send_sigterm(index, left - whole_seconds(now - since)),
             Stop::Serving { .. } => self.drain(index),
             Stop::None | Stop::Exiting => (),
@@ -162,7 +162,7 @@ impl Turn<'_, '_> {
         let slot = &mut self.worker.slots[index];
         slot.state = State::JustExited;
         // A preStop sleep runs out even if the container is gone.
-        if !matches!((slot.stop, self.worker.stage), (Stop::PreStop { .. }, Stage::Terminating)) {
+        if !matches!((slot.stop, self.worker.stage), (Stop::InHook { .. }, Stage::Terminating)) {
             slot.stop = Stop::None;
         }
         match self.worker.stage {

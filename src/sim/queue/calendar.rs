@@ -13,6 +13,10 @@ use crate::model::Time;
 const SMALL_HEAP: usize = 64;
 /// A slot covers about 4 ms.
 const SLOT_BITS: u32 = 22;
+/// Entries that are far ahead share one slot in this many, and are dealt out when it comes up.
+const COARSE: i64 = 256;
+/// Slots are opened until there are this many entries.
+const BATCH: usize = 24;
 
 struct Entry<T> {
     time: Time,
@@ -21,6 +25,10 @@ struct Entry<T> {
 }
 
 impl<T> Entry<T> {
+    fn slot(&self) -> i64 {
+        self.time.0 >> SLOT_BITS
+    }
+
     fn key(&self) -> u128 {
         key((self.time, self.sequence))
     }
@@ -53,25 +61,38 @@ impl<T> Eq for Entry<T> {}
 
 pub(super) struct Calendar<T> {
     heap: BinaryHeap<Entry<T>>,
-    /// The slot that was opened last, with its earliest entry at the end.
+    /// The slots that were opened last, with their earliest entry at the end.
     open: Vec<Entry<T>>,
     open_slot: i64,
+    is_fresh: bool,
     slots: BTreeMap<i64, Vec<Entry<T>>>,
 }
 
 impl<T> Calendar<T> {
     pub(super) fn new() -> Self {
-        Self { heap: BinaryHeap::with_capacity(32), open: Vec::new(), open_slot: 0, slots: BTreeMap::new() }
+        Self {
+            heap: BinaryHeap::with_capacity(32),
+            open: Vec::new(),
+            open_slot: 0,
+            is_fresh: false,
+            slots: BTreeMap::new(),
+        }
     }
 
     #[inline]
     pub(super) fn push(&mut self, (time, sequence): Turn, item: T) {
-        let (entry, slot) = (Entry { time, sequence, item }, time.0 >> SLOT_BITS);
-        if self.heap.len() < SMALL_HEAP || slot <= self.open_slot {
-            self.heap.push(entry)
-        } else {
-            self.slots.entry(slot).or_default().push(entry)
+        let entry = Entry { time, sequence, item };
+        if self.heap.len() < SMALL_HEAP && self.slots.is_empty() || entry.slot() <= self.open_slot {
+            return self.heap.push(entry);
         }
+        let is_far = entry.slot() > self.open_slot + 2 * COARSE;
+        self.slots.entry(entry.slot() - if is_far { entry.slot() % COARSE } else { 0 }).or_default().push(entry);
+    }
+
+    /// What was opened since the last call, if anything.
+    #[inline]
+    pub(super) fn newly_opened(&mut self) -> Option<impl Iterator<Item = &T>> {
+        std::mem::take(&mut self.is_fresh).then(|| self.open.iter().rev().map(|entry| &entry.item))
     }
 
     /// The first entry, if it comes before `limit`.
@@ -90,10 +111,24 @@ impl<T> Calendar<T> {
     }
 
     fn open_next(&mut self, due: u128) {
-        if let Some(slot) = self.slots.first_entry().filter(|slot| key((Time(*slot.key() << SLOT_BITS), 0)) <= due) {
-            (self.open_slot, self.open) = slot.remove_entry();
-            self.open.sort_unstable();
+        while self.open.len() < BATCH
+            && let Some(first) = self
+                .slots
+                .first_entry()
+                .filter(|slot| !self.open.is_empty() || key((Time(*slot.key() << SLOT_BITS), 0)) <= due)
+        {
+            let (slot, entries) = first.remove_entry();
+            self.open_slot = slot;
+            for entry in entries {
+                if entry.slot() == slot {
+                    self.open.push(entry)
+                } else {
+                    self.slots.entry(entry.slot()).or_default().push(entry)
+                }
+            }
         }
+        self.open.sort_unstable();
+        self.is_fresh = !self.open.is_empty();
     }
 }
 
@@ -109,7 +144,8 @@ mod tests {
             (rand_chacha::ChaCha8Rng::seed_from_u64(1), Calendar::new(), BinaryHeap::new());
         let mut now = Time::ZERO;
         for sequence in 1..50_000 {
-            let turn = (now + Time::millis([0, 1, 8, 300][rng.random_range(0..4)] * rng.random_range(0..9)), sequence);
+            let turn =
+                (now + Time::millis([0, 1, 8, 300, 9_000][rng.random_range(0..5)] * rng.random_range(0..9)), sequence);
             calendar.push(turn, sequence);
             plain.push(std::cmp::Reverse(turn));
             while rng.random_bool(if sequence % 10_000 < 5_000 { 0.4 } else { 0.6 }) && !plain.is_empty() {

@@ -61,12 +61,8 @@ impl Search {
     fn sample(&mut self, cx: &Context, ledger: &mut Ledger, pod: &Applicant) {
         let (nodes, wanted) =
             (ledger.rooms.len(), nodes_to_find(ledger.present, cx.scenario.percentage_of_nodes_to_score) as usize);
-        // Nodes that are kept for a preemptor take the slow way.
-        let mut kept: Vec<u32> = ledger.nominees.keys().copied().collect();
-        kept.retain(|position| !plugin::fits(cx, ledger, pod, *position));
-        kept.sort_unstable();
         let (shape, gates) = (self.shapes.of(cx, ledger, pod), Gates::of(ledger, pod));
-        let gated = !gates.is_empty() || !kept.is_empty();
+        let gated = !gates.is_empty() || !ledger.nominees.is_empty();
         self.found.resize(wanted, 0);
         self.totals.resize(wanted, 0);
         let (mut count, mut position, mut unseen) = (0, self.next_start, nodes);
@@ -107,7 +103,13 @@ impl Search {
                 for index in from..std::mem::replace(&mut count, from) {
                     let at = self.found[index];
                     (self.found[count], self.totals[count]) = (at, self.totals[index]);
-                    count += usize::from(gates.check(ledger, at).is_ok() && kept.binary_search(&at).is_err());
+                    // A node that is kept for a preemptor takes the slow way.
+                    let is_kept = !ledger.nominees.is_empty() && ledger.nominees.contains_key(&at);
+                    count += usize::from(if is_kept {
+                        plugin::fits(cx, ledger, pod, at)
+                    } else {
+                        gates.check(ledger, at).is_ok()
+                    });
                 }
             }
         }

@@ -50,7 +50,7 @@ impl Gates {
         self.0.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn check(&self, ledger: &Ledger, position: u32) -> Result<(), Rejection> {
         self.0.iter().try_for_each(|gate| {
             let (counter, territory) = ledger.counter(gate.counter);

@@ -201,7 +201,7 @@ impl Builder<'_> {
     }
 
     /// Affinity works in both directions: each term also binds the pods that it matches.
-    fn add_others_terms(&mut self, rules: &mut Vec<TemplateRules>) {
+    fn add_others_terms(&mut self, rules: &mut [TemplateRules]) {
         let mut owners = IndexMap::<&PodAffinity, Vec<TemplateId>, FxBuildHasher>::default();
         for (id, template) in with_ids(&self.scenario.templates) {
             template.affinities.iter().unique().for_each(|term| owners.entry(term).or_default().push(id));
@@ -209,7 +209,7 @@ impl Builder<'_> {
         for (term, owners) in owners {
             let counter = self.counter(owners, Scope::of_key(term.topology_key), false);
             for matched in self.matching(&term.pods) {
-                let rules = &mut rules[matched];
+                let rules = &mut rules[matched.0 as usize];
                 match term.attraction {
                     Attraction::Forbidden if rules.forbidden.contains(&counter) => (),
                     Attraction::Forbidden => rules.shunned_by.push(counter),

@@ -122,7 +122,7 @@ fn reset(case: &Case) -> Account {
     )
 }
 
-fn zone_rule<'t>(spreads: &'t [Spread]) -> Option<(usize, &'t Spread)> {
+fn zone_rule(spreads: &[Spread]) -> Option<(usize, &Spread)> {
     spreads.iter().find_position(|spread| spread.topology_key == ZONE_LABEL)
 }
 
@@ -258,12 +258,22 @@ fn fighting(case: &Case) -> Account {
     // The first version of the API has no `behavior`.
     if manifest["apiVersion"] == "autoscaling/v1" {
         let percent = manifest["spec"]["targetCPUUtilizationPercentage"].as_u64().unwrap_or(80);
-        let metrics = format!("[{{type: Resource, resource: {{name: cpu, target: {{type: Utilization, averageUtilization: {percent}}}}}}}]");
-        upgrade = vec![("apiVersion", "autoscaling/v2".into()), ("spec.targetCPUUtilizationPercentage", "null".into()), ("spec.metrics", metrics)];
+        let metrics = format!(
+            "[{{type: Resource, resource: {{name: cpu, target: {{type: Utilization, averageUtilization: {percent}}}}}}}]"
+        );
+        upgrade = vec![
+            ("apiVersion", "autoscaling/v2".into()),
+            ("spec.targetCPUUtilizationPercentage", "null".into()),
+            ("spec.metrics", metrics),
+        ];
     }
     let calmer = [120, 300].map(|seconds| {
-        let fields = upgrade.iter().cloned().chain([("spec.behavior.scaleUp.stabilizationWindowSeconds", seconds.to_string())]);
-        case.remedy(format!("a scale-up stabilization window of {seconds}s"), fields.map(|(path, value)| (format!("{title}:{path}"), value)))
+        let fields =
+            upgrade.iter().cloned().chain([("spec.behavior.scaleUp.stabilizationWindowSeconds", seconds.to_string())]);
+        case.remedy(
+            format!("a scale-up stabilization window of {seconds}s"),
+            fields.map(|(path, value)| (format!("{title}:{path}"), value)),
+        )
     });
     let cause = "new pods use more while they warm up, or old ones take the load of those that are replaced; the autoscaler takes that for demand";
     Account { place: (hpa.origin, "spec.behavior".into()), ..case.account("", cause, calmer, "") }
