@@ -69,7 +69,7 @@ impl Ranking {
         let mut ranking = Self {
             set,
             queue: BinaryHeap::with_capacity(own.len() * 2),
-            on_node: FxHashMap::default(),
+            on_node: FxHashMap::with_capacity_and_hasher(own.len() * 3 / 2, Default::default()),
             counts_related,
         };
         for id in cx.cluster.pods_of(workload).filter(|_| counts_related) {

@@ -23,8 +23,8 @@ use crate::{
 
 const BURST: u32 = 500;
 const WORKERS: u32 = 5;
-/// How often a sync that follows a status write at once wins the race against its own cache. Fitted to recordings.
-const CACHE_LAGS: f64 = 0.55;
+/// How often a sync that follows a status write at once outruns its own cache. Fitted to recordings.
+const CACHE_LAGS: f64 = 0.35;
 
 /// Creations go in batches of 1, 2, 4 and so on.
 #[derive(Clone, Copy, Default)]
@@ -103,9 +103,9 @@ impl ReplicaSets {
     }
 
     pub(super) fn pod_changed(&mut self, cx: &mut Context, set: SetId, pod: PodId, change: PodChange) {
-        for sibling in
-            cx.cluster.workloads[cx.cluster.sets[set].workload].sets.iter().filter(|_| change != PodChange::Available)
-        {
+        let has_left_already = matches!(change, PodChange::Ended(_)) && cx.cluster.pods[pod].deleted.is_some();
+        let bears_on_rank = change != PodChange::Available && !has_left_already;
+        for sibling in cx.cluster.workloads[cx.cluster.sets[set].workload].sets.iter().filter(|_| bears_on_rank) {
             if let Some(kept) = self.syncs.get_mut(sibling.0 as usize).map(|sync| &mut sync.ranking) {
                 // A pod that changed hands would leave the counts wrong.
                 kept.take_if(|ranking| change == PodChange::Edited || ranking.is_cluttered(cx));

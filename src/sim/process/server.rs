@@ -7,6 +7,7 @@ use crate::model::Time;
 
 /// Under a limit, the kernel's own work for a request is charged to the quota too: this share, up to this much.
 const OVERHEAD: (i64, Time) = (12, Time(800_000));
+const REPLIES_AT_ONCE: u64 = 32;
 /// The CPU time that answering a probe takes.
 const PROBE_WORK: Time = Time::millis(1);
 
@@ -125,6 +126,18 @@ impl<T: Copy> Server<T> {
             self.cpu.refill();
         }
         self.next_cpu_change = self.cpu.next_change(self.running.first(), self.running.len());
+    }
+
+    /// Enough for `accept`, if replies can be left for a later `advance`. They can while they hold up no request and
+    /// no stall holds them, and taking many at once is much faster.
+    #[inline(always)]
+    pub fn advance_cpu_alone(&mut self, until: Time) -> bool {
+        let can_wait =
+            !self.cpu.is_limited() && self.in_service < self.workers && !self.accepted.is_multiple_of(REPLIES_AT_ONCE);
+        while can_wait && self.next_cpu_change <= until {
+            self.change_cpu();
+        }
+        can_wait
     }
 
     /// Passes each reply up to `until`, with its time.

@@ -43,6 +43,7 @@ pub(super) struct Group<'a> {
     pub(super) out_of_memory: Vec<(PodId, Time)>,
     /// Where requests can wait for a connection, replies must be seen in order: this has each pod's next event.
     replies: Option<BinaryHeap<Reverse<(Time, PodId)>>>,
+    has_pools: bool,
     connected: bool,
 }
 
@@ -79,6 +80,7 @@ impl<'a> Group<'a> {
         let flows: Vec<_> = routes.iter().map(flow).collect();
         let replies = flows.iter().any(|flow| flow.pool.is_some() && !flow.route.multiplexed).then(BinaryHeap::new);
         Self {
+            has_pools: flows.iter().any(|flow| flow.pool.is_some()),
             flows,
             programs: &cx.scenario.programs,
             pods: IndexSet::default(),
@@ -257,15 +259,19 @@ impl<'a> Group<'a> {
 
     #[inline(always)]
     fn serve(&mut self, pod: PodId, backend: &mut Backend, mut ticket: Ticket, now: Time, tally: &mut Tally) {
-        self.take_replies(backend, now, tally);
         let (flow, program) = (&mut self.flows[usize::from(ticket.route)], &self.programs[backend.program]);
         let mut cpu = program.request_cpu.time(&mut flow.serving);
         if now < backend.main.warm_at {
             cpu = cpu.scaled(program.warmup_factor);
         }
         ticket.errs = program.error_rate > 0.0 && flow.serving.random::<f64>() < program.error_rate;
-        if !backend.server.accept(now, Request { cpu, wait: program.request_wait.time(&mut flow.serving), ticket }) {
-            return tally.lose(flow.route, ticket.start, Some(backend.template), Cause::Overloaded, now);
+        let (route, wait) = (flow.route, program.request_wait.time(&mut flow.serving));
+        // Connections and memory are held until a reply is taken.
+        if self.has_pools || backend.main.per_request > 0.0 || !backend.server.advance_cpu_alone(now) {
+            self.take_replies(backend, now, tally);
+        }
+        if !backend.server.accept(now, Request { cpu, wait, ticket }) {
+            return tally.lose(route, ticket.start, Some(backend.template), Cause::Overloaded, now);
         }
         let main = &backend.main;
         if main.per_request > 0.0
@@ -289,11 +295,15 @@ impl<'a> Group<'a> {
     #[inline(always)]
     fn take_replies(&mut self, backend: &mut Backend, now: Time, tally: &mut Tally) {
         let template = backend.template;
-        backend.server.advance(now, |ticket, at| {
-            let flow = &mut self.flows[usize::from(ticket.route)];
-            tally.reply(flow.route, &ticket, at, template);
-            flow.end(&ticket);
-        });
+        backend.server.advance(
+            now,
+            #[inline(always)]
+            |ticket, at| {
+                let flow = &mut self.flows[usize::from(ticket.route)];
+                tally.reply(flow.route, &ticket, at, template);
+                flow.end(&ticket);
+            },
+        );
     }
 
     pub(super) fn collect_replies(&mut self, pod: PodId, now: Time, backends: &mut Backends, tally: &mut Tally) {
