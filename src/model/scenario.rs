@@ -130,7 +130,12 @@ impl Scenario {
     /// The duration, or a nominal one for estimates.
     pub fn nominal_duration(&self) -> Time {
         let last_step = self.steps.last().map_or(Time::ZERO, |step| step.at);
-        self.duration.unwrap_or((last_step + Time::seconds(120)).max(self.min_duration))
+        self.duration.unwrap_or((last_step + Time::seconds(120)).max(self.earliest_end()))
+    }
+
+    /// A run with no set duration lasts at least as long as its traffic changes.
+    pub fn earliest_end(&self) -> Time {
+        self.routes.iter().map(|route| route.rate.span()).fold(self.min_duration, Time::max)
     }
 
     pub fn expected_requests(&self) -> f64 {

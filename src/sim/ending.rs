@@ -27,7 +27,7 @@ impl Ending {
     pub fn new(scenario: &Scenario) -> Self {
         let last_arrival = scenario.arrivals.as_ref().and_then(|arrivals| arrivals.pods.last()).map(|pod| pod.at);
         let last_step = scenario.steps.last().map(|step| step.at).max(last_arrival).unwrap_or_default();
-        let not_before = scenario.routes.iter().map(|route| route.rate.span()).fold(scenario.min_duration, Time::max);
+        let not_before = scenario.earliest_end();
         Self { last_step, not_before, mood: Mood::Busy, since: Time::ZERO }
     }
 

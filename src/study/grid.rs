@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     input::{self, Axis, InputError, Project, STRATEGIES, Setting},
-    model::{Expectation, Figure, Scenario, Time, limits, rounded},
+    model::{Expectation, Figure, Kind, Scenario, Time, Workload, limits, rounded},
     sim::Keep,
 };
 
@@ -86,6 +86,12 @@ impl<'a> Design<'a> {
                 let strategies =
                     STRATEGIES.iter().map(|name| Ok((name.to_string(), vec![Setting::new("strategy", name)?])));
                 let variants = project.variants()?;
+                let has_strategies = |workload: &Workload| matches!(workload.kind, Kind::Deployment | Kind::Rollout);
+                if variants.is_empty() && !project.scenario().workloads.iter().any(has_strategies) {
+                    return Err(InputError::new(
+                        "only a Deployment or a Rollout has strategies to compare; give a scenario with `variants`, several scenarios, or use `sweep --vary`",
+                    ));
+                }
                 let variants =
                     if variants.is_empty() { strategies.collect::<Result<_, InputError>>()? } else { variants };
                 variants.iter().try_for_each(|(_, settings)| project.check_names(settings))?;

@@ -95,6 +95,8 @@ impl Samples {
                 (None, 0) if life.finishes => self.finish.push(age),
                 // A probe's kill, or the node's restart.
                 (None, 0 | 137 | 143 | 255) => (),
+                // A crash or two that it got over is no habit.
+                (None, _) if life.is_ready && life.restarts <= 2 => (),
                 (None, _) => self.failures.crashes.push(age),
             }
         }

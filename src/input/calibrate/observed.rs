@@ -38,6 +38,8 @@ pub struct Life {
     pub grace: f64,
     pub memory_limit: f64,
     pub restarts: i64,
+    /// At the last sight of it.
+    pub is_ready: bool,
     deleted: Option<f64>,
     pub exits: Vec<Exit>,
 }
@@ -137,6 +139,7 @@ impl Observed {
             life.grace = spec["terminationGracePeriodSeconds"].as_f64().unwrap_or(30.0);
             life.memory_limit = container.at("resources.limits.memory").quantity().map_or(0.0, |limit| limit.as_f64());
             life.restarts = life.restarts.max(seen["restartCount"].whole());
+            life.is_ready = seen["ready"] == true;
             life.scheduled = life.scheduled.or(since("PodScheduled"));
             if life.restarts == 0 {
                 life.started = life
