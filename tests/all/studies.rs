@@ -151,3 +151,16 @@ fn an_interrupted_study_writes_what_it_has() {
     assert_eq!(child.wait().unwrap().code(), Some(130));
     assert!(sandbox.read("out/summary.json").contains("\"partial\": true") && !sandbox.rows("out/runs.csv").is_empty());
 }
+
+#[test]
+fn a_variant_that_stalls_is_not_the_best_for_losing_no_request() {
+    let variants = json!({"rolls": {"maxUnavailable": 1}, "stuck": {"maxUnavailable": 0, "new:cpuRequest": 64}});
+    let keys = json!({
+        "variants": variants,
+        "cluster": {"nodes": [{"name": "node", "count": 3, "cpu": 4, "memory": "8Gi"}]},
+        "traffic": [{"service": "web", "rate": 50}],
+        "steps": steps(&[(5, "rollout restart deployment/web")]),
+    });
+    let sandbox = Sandbox::with(&[scenario(keys), deployment("web", 6), service("web")]);
+    assert!(sandbox.ok("compare in.yaml --runs 5 --no-files").contains("the best: rolls"));
+}
