@@ -21,6 +21,10 @@ impl Kind {
         matches!(self, Self::Job | Self::CronJob)
     }
 
+    pub fn owns_replica_sets(self) -> bool {
+        matches!(self, Self::Deployment | Self::Rollout)
+    }
+
     /// Whether a new template replaces its pods.
     pub fn rolls(self) -> bool {
         matches!(self, Self::Deployment | Self::StatefulSet | Self::DaemonSet | Self::Rollout)

@@ -191,7 +191,7 @@ fn outcome_of(table: &Table, point: usize) -> String {
     match (spread.typical(Figure::Outcome), table.complete_share(point)) {
         _ if table.invalid.contains_key(&point) => "invalid".into(),
         (_, share) if share > 0.0 && share < 1.0 => format!("{} complete", percent(share)),
-        (_, 0.0) if table.spread(point, Figure::Aborts).median() > 0.0 => "rolled back".into(),
+        (_, 0.0) if table.is_rolled_back(point) => "rolled back".into(),
         (code, _) => shown(Figure::Outcome, code),
     }
 }

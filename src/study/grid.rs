@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     input::{self, Axis, InputError, Project, STRATEGIES, Setting},
-    model::{Expectation, Figure, Kind, Scenario, Time, Workload, limits, rounded},
+    model::{Expectation, Figure, Scenario, Time, limits, rounded},
     sim::Keep,
 };
 
@@ -86,8 +86,9 @@ impl<'a> Design<'a> {
                 let strategies =
                     STRATEGIES.iter().map(|name| Ok((name.to_string(), vec![Setting::new("strategy", name)?])));
                 let variants = project.variants()?;
-                let has_strategies = |workload: &Workload| matches!(workload.kind, Kind::Deployment | Kind::Rollout);
-                if variants.is_empty() && !project.scenario().workloads.iter().any(has_strategies) {
+                let has_strategies =
+                    project.scenario().workloads.iter().any(|workload| workload.kind.owns_replica_sets());
+                if variants.is_empty() && !has_strategies {
                     return Err(InputError::new(
                         "only a Deployment or a Rollout has strategies to compare; give a scenario with `variants`, several scenarios, or use `sweep --vary`",
                     ));

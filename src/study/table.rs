@@ -119,6 +119,10 @@ impl Table {
             .collect()
     }
 
+    pub fn is_rolled_back(&self, point: usize) -> bool {
+        self.spread(point, Figure::Aborts).median() > 0.0
+    }
+
     pub fn holds(&self, point: usize) -> bool {
         !self.rows_of(point).is_empty() && self.verdicts(point).iter().all(|verdict| verdict.held)
     }

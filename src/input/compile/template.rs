@@ -184,7 +184,7 @@ fn identity(mut labels: Labels, key: Key, hash: Ustr, owner: Option<&Owner>) -> 
     };
     added.iter().for_each(|label| labels.set(ustr(label), Some(value)));
     let mut siblings = owner.selector.clone();
-    if matches!(owner.kind, Kind::Deployment | Kind::Rollout) {
+    if owner.kind.owns_replica_sets() {
         siblings.0.push(Requirement::equals(ustr(added[0]), hash));
     }
     (labels, (owner.kind != Kind::DaemonSet && !owner.kind.is_batch()).then_some(siblings))

@@ -96,8 +96,7 @@ pub(super) fn describe(table: &Table, points: &[PointFigures], brief: &mut Brief
 
     let meeting = ran.iter().copied().filter(|point| table.holds(*point)).collect_vec();
     // One that stalls harms nobody by doing nothing, so it does not lead. One that rolls a bad release back does.
-    let has_ended =
-        |point: &usize| table.complete_share(*point) > 0.0 || table.spread(*point, Figure::Aborts).median() > 0.0;
+    let has_ended = |point: &usize| table.complete_share(*point) > 0.0 || table.is_rolled_back(*point);
     let ended = ran.iter().copied().filter(has_ended).collect_vec();
     let eligible = match (meeting.is_empty() || table.header.goals_are_assumed, ended.is_empty()) {
         (false, _) => meeting.clone(),

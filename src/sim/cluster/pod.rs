@@ -2,7 +2,7 @@
 
 use super::{Change, Cluster, SetId, Tally};
 use crate::{
-    model::{Activity, Counts, Kind, NodeId, RecordId, Resources, Scenario, Template, TemplateId, Time, WorkloadId},
+    model::{Activity, Counts, NodeId, RecordId, Resources, Scenario, Template, TemplateId, Time, WorkloadId},
     sim::chance::{mix, name_of},
 };
 
@@ -150,7 +150,7 @@ impl Pod {
                     (0..5).map(|at| char::from(LETTERS[(code / 27_u64.pow(at) % 27) as usize])).collect();
                 let workload = &scenario.workloads[id];
                 match workload.kind {
-                    Kind::Deployment | Kind::Rollout => {
+                    kind if kind.owns_replica_sets() => {
                         format!("{}-{}-{suffix}", workload.name, scenario.templates[self.template].hash)
                     }
                     _ => format!("{}-{suffix}", workload.name),

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::{
-    model::{Kind, NodeId, Time},
+    model::{NodeId, Time},
     sim::{
         cluster::{Pod, PodChange, PodId, SetId},
         context::Context,
@@ -65,7 +65,7 @@ pub(super) struct Ranking {
 impl Ranking {
     pub(super) fn new(cx: &Context, set: SetId) -> Self {
         let (workload, own) = (cx.cluster.sets[set].workload, &cx.cluster.sets[set].pods);
-        let counts_related = matches!(cx.scenario.workloads[workload].kind, Kind::Deployment | Kind::Rollout);
+        let counts_related = cx.scenario.workloads[workload].kind.owns_replica_sets();
         let mut ranking = Self {
             set,
             queue: BinaryHeap::with_capacity(own.len() * 2),
