@@ -26,6 +26,12 @@ impl NodeTerm {
 }
 
 impl Placement {
+    /// Whether it rules out any node by name or label.
+    #[inline]
+    pub fn is_selective(&self) -> bool {
+        !self.node_selector.0.is_empty() || !self.required.is_empty()
+    }
+
     pub fn selects(&self, name: Ustr, labels: &Labels) -> bool {
         self.node_selector.matches(labels)
             && (self.required.is_empty() || self.required.iter().any(|term| term.matches(name, labels)))

@@ -1,5 +1,6 @@
 //! The cluster's state. Its methods keep the counts and note each change.
 
+mod arena;
 mod node;
 mod pod;
 mod workload;
@@ -7,10 +8,9 @@ mod workload;
 use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
-use slotmap::{SecondaryMap, SlotMap};
 use smallvec::SmallVec;
 
-pub use self::{node::*, pod::*, workload::*};
+pub use self::{arena::*, node::*, pod::*, workload::*};
 use super::process::Process;
 use crate::model::{NodeId, Scenario, ServiceId, SwitchId, Ustr, WorkloadId};
 
@@ -37,9 +37,10 @@ pub struct Steering {
 
 pub struct Cluster<'a> {
     scenario: &'a Scenario,
-    pub pods: SlotMap<PodId, Pod>,
+    pod_ids: PodIds,
+    pub pods: ByPod<Pod>,
     /// One for each of a pod's containers, once it has a node.
-    pub processes: SecondaryMap<PodId, SmallVec<[Process; 1]>>,
+    pub processes: ByPod<SmallVec<[Process; 1]>>,
     pub sets: Vec<Set>,
     pub workloads: Vec<WorkloadState>,
     pub nodes: Vec<NodeObject<'a>>,
@@ -59,8 +60,9 @@ impl<'a> Cluster<'a> {
         let budgeted = if scenario.budgets.is_empty() { 0 } else { scenario.templates.len() };
         Self {
             scenario,
-            pods: SlotMap::with_capacity_and_key(super::world::TYPICAL_PODS),
-            processes: SecondaryMap::with_capacity(super::world::TYPICAL_PODS),
+            pod_ids: PodIds::default(),
+            pods: ByPod::default(),
+            processes: ByPod::default(),
             sets: Vec::new(),
             workloads: scenario.workloads.iter().map(|_| WorkloadState::new(scenario.zones.len())).collect(),
             nodes: scenario.nodes.iter().map(NodeObject::new).collect(),

@@ -10,14 +10,13 @@ mod sync;
 mod terminate;
 mod volumes;
 
-use slotmap::SecondaryMap;
 use smallvec::SmallVec;
 
 pub use self::evict::{MemoryWatch, Relief};
 use self::{images::Images, probe::Prober, restart::BackOff, terminate::Stop, volumes::Volumes};
 use super::{
     chance::{LazyStream, Purpose},
-    cluster::{Cluster, Fate, PodChange, PodId},
+    cluster::{ByPod, Fate, PodChange, PodId},
     context::Context,
     process::{Load, Process},
     queue::Event,
@@ -25,7 +24,7 @@ use super::{
 use crate::model::{Activity, Cause, NodeId, Program, Template, Time};
 
 pub struct Kubelets {
-    workers: SecondaryMap<PodId, Worker>,
+    workers: ByPod<Worker>,
     shared: Shared,
 }
 
@@ -114,7 +113,7 @@ impl Kubelets {
         let relist = delays::relist_period(cx.scenario);
         let hosts = cx.scenario.nodes.iter().map(|_| Host { relist_phase: cx.within(relist), starting: 0 }).collect();
         let shared = Shared { hosts, images: Images::default(), volumes: Volumes::default() };
-        Self { workers: SecondaryMap::with_capacity(super::world::TYPICAL_PODS), shared }
+        Self { workers: ByPod::default(), shared }
     }
 
     /// Takes on a pod that was just bound. A `warm` one is already up, as at 0s.
@@ -151,22 +150,9 @@ impl Kubelets {
         });
     }
 
-    /// Reads a little of what these pods' turns will need. In a large cluster a turn mostly waits for memory, and
-    /// here those waits overlap.
-    pub fn read_ahead(&self, cluster: &Cluster, pods: impl Iterator<Item = PodId>) {
-        let mut sum = 0;
-        for id in pods {
-            let (Some(worker), Some(pod), Some(processes)) =
-                (self.workers.get(id), cluster.pods.get(id), cluster.processes.get(id))
-            else {
-                continue;
-            };
-            let probes = worker.slots.iter().flat_map(|slot| &slot.probers).fold(0, |sum, prober| sum ^ prober.due.0);
-            let lives =
-                processes.iter().fold(0, |sum, process| sum ^ process.ends.0 ^ process.started.0 ^ process.base as i64);
-            sum ^= worker.wake_at.0 ^ worker.stage_until.0 ^ probes ^ lives ^ pod.created.0 ^ i64::from(pod.template.0);
-        }
-        std::hint::black_box(sum);
+    #[inline(always)]
+    pub fn prefetch(&self, id: PodId) {
+        self.workers.prefetch(id);
     }
 
     pub fn wake(&mut self, cx: &mut Context, load: &mut dyn Load, id: PodId) {
@@ -243,8 +229,8 @@ impl Kubelets {
 
     /// Settles what was only to be counted later.
     pub fn finish(&mut self, cx: &mut Context, load: &mut dyn Load) {
-        for (id, worker) in &mut self.workers {
-            Turn::new(id, worker, &mut self.shared, cx, load).close_books();
+        for id in self.workers.iter().map(|(id, _)| id).collect::<Vec<_>>() {
+            Turn::new(id, &mut self.workers[id], &mut self.shared, cx, load).close_books();
         }
         self.shared.volumes.finish(cx);
     }

@@ -90,10 +90,10 @@ impl Queue {
         Some((time, event))
     }
 
-    /// Events that are about to be due, each given once.
+    /// An event that has about so many before it.
     #[inline]
-    pub fn upcoming(&mut self) -> Option<impl Iterator<Item = &Event>> {
-        self.fixed.newly_opened()
+    pub fn ahead(&self, distance: usize) -> Option<Event> {
+        self.fixed.ahead(distance).copied()
     }
 
     fn note_first_timer(&mut self) {

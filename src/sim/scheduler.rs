@@ -9,8 +9,8 @@ mod rejection;
 mod rules;
 mod shapes;
 mod waiting;
+mod window;
 
-use slotmap::SecondaryMap;
 
 pub use self::rules::Rules;
 use self::{
@@ -20,7 +20,7 @@ use self::{
 };
 use super::{
     client::Client,
-    cluster::{PodChange, PodId},
+    cluster::{ByPod, PodChange, PodId},
     context::Context,
     queue::Event,
 };
@@ -35,7 +35,7 @@ pub struct Scheduler<'a> {
     waiting: Waiting,
     client: Client,
     /// Pods that were preempted, and have yet to go.
-    victims: SecondaryMap<PodId, ()>,
+    victims: ByPod<()>,
     /// While the state at 0s is constructed, pods are bound at once and preempt nothing.
     pub constructing: bool,
 }
@@ -47,7 +47,7 @@ impl<'a> Scheduler<'a> {
             search: Search::default(),
             waiting: Waiting::default(),
             client: Client::of_scheduler(cx.scenario.rate_limits),
-            victims: SecondaryMap::new(),
+            victims: ByPod::default(),
             constructing: true,
         }
     }

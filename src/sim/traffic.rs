@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 
 use self::{backend::Backend, endpoints::Pacing, group::Group, tally::Tally};
 use super::{
-    cluster::{PodChange, PodId},
+    cluster::{ByPod, PodChange, PodId},
     context::Context,
     process::{Load, Served, Usage},
     queue::Event,
@@ -22,7 +22,7 @@ use crate::model::{NodeId, Scenario, TemplateId, Time, with_ids};
 /// How late the kubelet may learn of a container that its requests drove out of memory.
 const SLICE: Time = Time::millis(250);
 
-type Backends = slotmap::SecondaryMap<PodId, Backend>;
+type Backends = ByPod<Backend>;
 
 /// Which routes share pods.
 pub struct Groups {
@@ -73,7 +73,7 @@ impl<'a> Traffic<'a> {
         Self {
             of_template: &groups.of_template,
             groups: groups.routes.iter().map(|routes| Group::new(cx, routes)).collect(),
-            backends: Backends::new(),
+            backends: Backends::default(),
             tally: Tally::new(cx),
             pacing: Pacing::default(),
         }
@@ -106,7 +106,7 @@ impl<'a> Traffic<'a> {
 
     fn follow(&mut self, cx: &mut Context<'a>, id: PodId, change: PodChange, constructing: bool) {
         let template = cx.cluster.pods[id].template;
-        if let Some(group) = self.of_template[template].filter(|_| !self.backends.contains_key(id)) {
+        if let Some(group) = self.of_template[template].filter(|_| !self.backends.contains(id)) {
             self.backends.insert(id, Backend::new(template, group));
             self.groups[group as usize].pods.insert(id);
             cx.cluster.pods[id].gate_closed =

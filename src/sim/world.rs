@@ -20,8 +20,8 @@ use crate::model::{
     Cause, Exit, Figure, Kind, NodeId, RestartPolicy, Run, Runaway, Time, WorkloadId, limits, with_ids,
 };
 
-/// Arenas start at this size, which spares a small run their growing.
-pub const TYPICAL_PODS: usize = 24;
+/// What an event needs is asked of memory this many events before it.
+const LOOKAHEAD: usize = 4;
 
 pub struct World<'a> {
     cx: Context<'a>,
@@ -150,13 +150,19 @@ impl<'a> World<'a> {
         {
             return Err(self.runaway());
         }
-        if let Some(events) = self.cx.queue.upcoming() {
-            let pods = events.filter_map(|event| if let Event::Kubelet(pod) = event { Some(*pod) } else { None });
-            self.kubelets.read_ahead(&self.cx.cluster, pods);
+        if let Some(Event::Kubelet(pod) | Event::Bind(pod)) = self.cx.queue.ahead(LOOKAHEAD) {
+            self.prefetch(pod);
         }
         self.handle(event);
         self.settle();
         Ok(true)
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, pod: PodId) {
+        self.cx.cluster.pods.prefetch(pod);
+        self.cx.cluster.processes.prefetch(pod);
+        self.kubelets.prefetch(pod);
     }
 
     #[cold]
@@ -239,7 +245,7 @@ impl<'a> World<'a> {
     fn dispatch(&mut self, change: Change) {
         let cx = &mut self.cx;
         match change {
-            Change::Pod(pod, change) if cx.cluster.pods.contains_key(pod) => self.pod_changed(pod, change),
+            Change::Pod(pod, change) if cx.cluster.pods.contains(pod) => self.pod_changed(pod, change),
             Change::Pod(..) => (),
             Change::Steering(service) => self.traffic.service_changed(cx, |other| other == service, self.constructing),
             Change::Resized(set) => self.controllers.resized(cx, set),
@@ -361,8 +367,7 @@ impl<'a> World<'a> {
         if fate == Fate::Succeeded {
             cx.recorder.count(cx.cluster.workload_of(id), Figure::PodsFinished, 1.0);
         }
-        cx.cluster.pods.remove(id);
-        cx.cluster.processes.remove(id);
+        cx.cluster.forget_pod(id);
     }
 
     fn node_changed(&mut self, node: NodeId, change: NodeChange) {

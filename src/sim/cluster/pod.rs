@@ -1,12 +1,11 @@
 //! Pod objects, and the counts that follow from them.
 
-use super::{Change, Cluster, SetId, Tally};
+use super::{Change, Cluster, PodId, SetId, Tally};
 use crate::{
     model::{Activity, Counts, NodeId, RecordId, Resources, Scenario, Template, TemplateId, Time, WorkloadId},
     sim::chance::{mix, name_of},
 };
 
-slotmap::new_key_type! { pub struct PodId; }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PodChange {
@@ -208,7 +207,8 @@ impl Cluster<'_> {
     }
 
     pub fn create_pod(&mut self, pod: Pod) -> PodId {
-        let id = self.pods.insert(pod);
+        let id = self.pod_ids.take();
+        self.pods.insert(id, pod);
         self.join(id);
         self.note(id, PodChange::Created);
         id
@@ -272,6 +272,13 @@ impl Cluster<'_> {
             }
         }
         self.note(id, PodChange::Ended(fate));
+    }
+
+    /// Once watchers have seen that it ended.
+    pub fn forget_pod(&mut self, id: PodId) {
+        self.pods.remove(id);
+        self.processes.remove(id);
+        self.pod_ids.free(id);
     }
 
     pub fn note(&mut self, id: PodId, change: PodChange) {

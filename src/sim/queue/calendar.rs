@@ -1,22 +1,22 @@
 //! A priority queue that stays quick with very many events.
 //!
-//! A few events go in a heap. Beyond that, later ones wait unsorted in slots of time, and each slot is sorted when its turn comes.
+//! A few events go in a heap. Beyond that, later ones wait unsorted by page of time. When a page's turn comes it is
+//! dealt out into slots, and each slot is sorted when its own turn comes.
 
 use std::{
     cmp::Ordering,
-    collections::{BTreeMap, BinaryHeap},
+    collections::{BTreeMap, BinaryHeap, VecDeque},
 };
 
 use super::Turn;
 use crate::model::Time;
 
 const SMALL_HEAP: usize = 64;
-/// A slot covers about 4 ms.
-const SLOT_BITS: u32 = 22;
-/// Entries that are far ahead share one slot in this many, and are dealt out when it comes up.
-const COARSE: i64 = 256;
+/// A slot covers about a millisecond, and a page about half a second.
+const SLOT_BITS: u32 = 20;
+const SLOTS: usize = 512;
 /// Slots are opened until there are this many entries.
-const BATCH: usize = 24;
+const BATCH: usize = 16;
 
 struct Entry<T> {
     time: Time,
@@ -25,8 +25,8 @@ struct Entry<T> {
 }
 
 impl<T> Entry<T> {
-    fn slot(&self) -> i64 {
-        self.time.0 >> SLOT_BITS
+    fn slot(&self) -> u64 {
+        self.time.0 as u64 >> SLOT_BITS
     }
 
     fn key(&self) -> u128 {
@@ -60,76 +60,95 @@ impl<T> PartialEq for Entry<T> {
 impl<T> Eq for Entry<T> {}
 
 pub(super) struct Calendar<T> {
+    /// Any entry may be here, and those before `next_slot` that came late must be.
     heap: BinaryHeap<Entry<T>>,
-    /// The slots that were opened last, with their earliest entry at the end.
-    open: Vec<Entry<T>>,
-    open_slot: i64,
-    is_fresh: bool,
-    slots: BTreeMap<i64, Vec<Entry<T>>>,
+    /// The slots that were opened last, in order.
+    open: VecDeque<Entry<T>>,
+    next_slot: u64,
+    /// The rest of the page that `next_slot` is on, unless that is its first.
+    slots: Vec<Vec<Entry<T>>>,
+    pages: BTreeMap<u64, Vec<Entry<T>>>,
+}
+
+fn page_and_place(slot: u64) -> (u64, usize) {
+    (slot / SLOTS as u64, (slot % SLOTS as u64) as usize)
 }
 
 impl<T> Calendar<T> {
     pub(super) fn new() -> Self {
-        Self {
-            heap: BinaryHeap::with_capacity(32),
-            open: Vec::new(),
-            open_slot: 0,
-            is_fresh: false,
-            slots: BTreeMap::new(),
-        }
+        let (heap, open) = (BinaryHeap::with_capacity(32), VecDeque::new());
+        Self { heap, open, next_slot: 0, slots: Vec::new(), pages: BTreeMap::new() }
+    }
+
+    fn is_within_a_page(&self) -> bool {
+        page_and_place(self.next_slot).1 > 0
+    }
+
+    fn has_unopened(&self) -> bool {
+        self.is_within_a_page() || !self.pages.is_empty()
     }
 
     #[inline]
     pub(super) fn push(&mut self, (time, sequence): Turn, item: T) {
         let entry = Entry { time, sequence, item };
-        if self.heap.len() < SMALL_HEAP && self.slots.is_empty() || entry.slot() <= self.open_slot {
-            return self.heap.push(entry);
+        let (page, place) = page_and_place(entry.slot());
+        if entry.slot() < self.next_slot || self.heap.len() < SMALL_HEAP && !self.has_unopened() {
+            self.heap.push(entry);
+        } else if self.is_within_a_page() && page == page_and_place(self.next_slot).0 {
+            self.slots[place].push(entry);
+        } else {
+            self.pages.entry(page).or_default().push(entry);
         }
-        let is_far = entry.slot() > self.open_slot + 2 * COARSE;
-        self.slots.entry(entry.slot() - if is_far { entry.slot() % COARSE } else { 0 }).or_default().push(entry);
     }
 
-    /// What was opened since the last call, if anything.
+    /// An entry that has about so many before it.
     #[inline]
-    pub(super) fn newly_opened(&mut self) -> Option<impl Iterator<Item = &T>> {
-        std::mem::take(&mut self.is_fresh).then(|| self.open.iter().rev().map(|entry| &entry.item))
+    pub(super) fn ahead(&self, distance: usize) -> Option<&T> {
+        self.open.get(distance).map(|entry| &entry.item)
     }
 
     /// The first entry, if it comes before `limit`.
     #[inline]
     pub(super) fn pop_before(&mut self, limit: Turn) -> Option<(Time, T)> {
         let first_in_heap = self.heap.peek().map_or(u128::MAX, Entry::key);
-        if self.open.is_empty() && !self.slots.is_empty() {
-            self.open_next(first_in_heap.min(key(limit)));
+        if self.open.len() < BATCH && self.has_unopened() {
+            self.open_more(first_in_heap.min(key(limit)));
         }
-        let entry = match self.open.last().map(Entry::key) {
-            Some(first) if first < first_in_heap => self.open.pop_if(|_| first < key(limit)),
+        let entry = match self.open.front().map(Entry::key) {
+            Some(first) if first < first_in_heap => self.open.pop_front_if(|_| first < key(limit)),
             _ if first_in_heap < key(limit) => self.heap.pop(),
             _ => None,
         };
         entry.map(|entry| (entry.time, entry.item))
     }
 
-    fn open_next(&mut self, due: u128) {
-        while self.open.len() < BATCH
-            && let Some(first) = self
-                .slots
-                .first_entry()
-                .filter(|slot| !self.open.is_empty() || key((Time(*slot.key() << SLOT_BITS), 0)) <= due)
-        {
-            let (slot, entries) = first.remove_entry();
-            self.open_slot = slot;
-            for entry in entries {
-                if entry.slot() == slot {
-                    self.open.push(entry)
-                } else {
-                    self.slots.entry(entry.slot()).or_default().push(entry)
+    /// A page is left alone until it may hold the first entry; until then, earlier pages can still come into being.
+    fn open_more(&mut self, due: u128) {
+        while self.open.len() < BATCH {
+            if !self.is_within_a_page() {
+                let is_due = |page: u64| key((Time(((page * SLOTS as u64) << SLOT_BITS) as i64), 0)) <= due;
+                let first = self.pages.first_entry().filter(|first| self.open.is_empty() && is_due(*first.key()));
+                let Some((page, mut entries)) = first.map(|first| first.remove_entry()) else { return };
+                self.next_slot = page * SLOTS as u64;
+                if entries.len() < BATCH {
+                    self.next_slot += SLOTS as u64;
+                    return append_in_order(&mut self.open, &mut entries);
                 }
+                self.slots.resize_with(SLOTS, Vec::new);
+                entries.into_iter().for_each(|entry| self.slots[page_and_place(entry.slot()).1].push(entry));
             }
+            let place = page_and_place(self.next_slot).1;
+            let last = self.slots[place..].iter().position(|slot| !slot.is_empty()).map_or(SLOTS - 1, |at| place + at);
+            append_in_order(&mut self.open, &mut self.slots[last]);
+            self.next_slot += (last + 1 - place) as u64;
         }
-        self.open.sort_unstable();
-        self.is_fresh = !self.open.is_empty();
     }
+}
+
+/// The entries are in the order of their queuing, so a stable sort by time is enough.
+fn append_in_order<T>(open: &mut VecDeque<Entry<T>>, entries: &mut Vec<Entry<T>>) {
+    entries.sort_by_key(|entry| entry.time);
+    open.extend(entries.drain(..));
 }
 
 #[cfg(test)]

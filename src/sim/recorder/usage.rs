@@ -1,11 +1,10 @@
 //! Samples CPU and memory for the charts. It only reads, so a run is the same with it and without.
 
-use slotmap::SecondaryMap;
 
 use crate::{
     model::{Time, UsageRow, WorkloadId, with_ids},
     sim::{
-        cluster::PodId,
+        cluster::ByPod,
         context::Context,
         process::{CFS_PERIOD, Load},
         queue::Event,
@@ -20,7 +19,7 @@ const READINGS: i64 = 2_000_000;
 pub struct Sampler {
     last: Time,
     /// Each pod's CPU time and throttled periods at the last sample.
-    before: SecondaryMap<PodId, (Time, u64)>,
+    before: ByPod<(Time, u64)>,
 }
 
 impl Sampler {
@@ -38,7 +37,8 @@ impl Sampler {
                 let usage = load.usage(pod, cx.now);
                 let used =
                     (process.cpu_used(cx.now) + usage.cpu, process.throttled_periods(cx.now) + usage.throttled_periods);
-                let before = self.before.insert(pod, used).filter(|before| before.0 <= used.0).unwrap_or_default();
+                let before = self.before.remove(pod).filter(|before| before.0 <= used.0).unwrap_or_default();
+ self.before.insert(pod, used);
                 let (cpu, memory) = ((used.0 - before.0).as_seconds() / elapsed, process.memory(cx.now, usage.open));
                 pods += 1.0;
                 row.mean_cpu += cpu;

@@ -1,13 +1,17 @@
 //! How many pods of some templates are in each topology domain, kept as pods come and go.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
+
+use smallvec::SmallVec;
 
 use super::Rules;
 use crate::model::{Labels, NodeId, PlacementId, Scenario, Taint, Ustr, ids};
 
 ids!(CounterId);
 
-pub(super) const NO_DOMAIN: u32 = u32::MAX;
+pub(super) type Domain = u16;
+pub(super) const NO_DOMAIN: Domain = Domain::MAX;
+const _: () = assert!(crate::model::limits::NODES < NO_DOMAIN as usize);
 
 /// A way of grouping nodes, and which nodes take part.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -31,14 +35,14 @@ impl Scope {
         node: NodeId,
         labels: &Labels,
         taints: &[Taint],
-    ) -> u32 {
+    ) -> Domain {
         let takes_part = self.also_needs.iter().all(|key| labels.get(*key).is_some())
             && self
                 .selected_by
                 .is_none_or(|placement| scenario.placements[placement].selects(scenario.nodes[node].name, labels))
             && self.tolerated_by.is_none_or(|placement| scenario.placements[placement].repelled_by(taints).is_none());
         let domain =
-            self.key.map_or(Some(rules.positions[node]), |key| rules.domains.get(&(key, labels.get(key)?)).copied());
+            self.key.map_or(Some(rules.positions[node] as Domain), |key| rules.domains.get(&(key, labels.get(key)?)).copied());
         domain.filter(|_| takes_part).unwrap_or(NO_DOMAIN)
     }
 }
@@ -47,7 +51,9 @@ impl Scope {
 #[derive(Clone, Default)]
 pub(super) struct Territory {
     /// By position.
-    pub(super) domains: Vec<u32>,
+    pub(super) domains: Vec<Domain>,
+    /// Some domain is not numbered as its node is, so that it may hold several.
+    shared: bool,
     /// The nodes that are present in each domain, and how many domains have any.
     members: Vec<u32>,
     pub(super) inhabited: u32,
@@ -55,13 +61,18 @@ pub(super) struct Territory {
 
 impl Territory {
     pub(super) fn new(scenario: &Scenario, rules: &Rules, scope: &Scope) -> Self {
-        let mut territory = Self::default();
-        for &id in &rules.order {
+        let mut territory = Self { domains: vec![NO_DOMAIN; rules.order.len()], ..Self::default() };
+        for (position, &id) in rules.order.iter().enumerate() {
             let node = &scenario.nodes[id];
-            territory.domains.push(scope.domain(scenario, rules, id, &node.labels, &node.taints));
-            territory.count_node(rules.positions[id], i32::from(node.present));
+            territory.assign(position, scope.domain(scenario, rules, id, &node.labels, &node.taints));
+            territory.count_node(position as u32, i32::from(node.present));
         }
         territory
+    }
+
+    pub(super) fn assign(&mut self, position: usize, domain: Domain) {
+        self.domains[position] = domain;
+        self.shared |= domain != NO_DOMAIN && usize::from(domain) != position;
     }
 
     pub(super) fn count_node(&mut self, position: u32, change: i32) {
@@ -80,14 +91,11 @@ impl Territory {
     }
 }
 
-const PAGE: usize = 32;
-
-/// Counts by domain, in pages, so that a small workload in a large cluster takes little room.
+/// Counts by domain.
 #[derive(Clone, Default)]
 pub(super) struct Counter {
-    /// Where each page starts in `counts`. Those never written share the zeros at its start.
-    pages: Vec<u32>,
-    counts: Vec<u32>,
+    /// In order of domain. Only those that have had a pod are here, so a small workload takes little room.
+    counts: SmallVec<[(Domain, u32); 4]>,
     pub(super) total: u32,
     /// No count is above this.
     pub(super) highest: u32,
@@ -98,41 +106,34 @@ pub(super) struct Counter {
 
 impl Counter {
     #[inline(always)]
-    pub(super) fn get(&self, domain: u32) -> u32 {
-        self.pages.get(domain as usize / PAGE).map_or(0, |start| self.counts[*start as usize + domain as usize % PAGE])
-    }
-
-    /// Writes the counts from the domain `first` on over zeros.
-    #[inline(always)]
-    pub(super) fn read(&self, first: usize, counts: &mut [u32]) {
-        let pages = self.pages.iter().enumerate().take((first + counts.len()).div_ceil(PAGE)).skip(first / PAGE);
-        for (page, start) in pages.filter(|(_, start)| **start > 0) {
-            let (from, to) = (first.max(page * PAGE), (first + counts.len()).min((page + 1) * PAGE));
-            counts[from - first..to - first]
-                .copy_from_slice(&self.counts[*start as usize + from % PAGE..][..to - from]);
+    fn find(&self, domain: Domain) -> Result<usize, usize> {
+        match self.counts.get(usize::from(domain)) {
+            Some((found, _)) if *found == domain => Ok(domain.into()),
+            _ => self.counts.binary_search_by_key(&domain, |(domain, _)| *domain),
         }
     }
 
-    pub(super) fn add(&mut self, domain: u32, change: i32, needs_minimum: bool) {
+    #[inline(always)]
+    pub(super) fn get(&self, domain: Domain) -> u32 {
+        self.find(domain).map_or(0, |at| self.counts[at].1)
+    }
+
+    pub(super) fn add(&mut self, domain: Domain, change: i32, needs_minimum: bool) {
         if domain == NO_DOMAIN {
             return;
         }
-        let page = domain as usize / PAGE;
-        if self.pages.len() <= page {
-            self.pages.resize(page + 1, 0);
-        }
-        if self.pages[page] == 0 {
-            self.pages[page] = self.counts.len().max(PAGE) as u32;
-            self.counts.resize(self.pages[page] as usize + PAGE, 0);
-        }
-        let count = &mut self.counts[self.pages[page] as usize + domain as usize % PAGE];
+        let at = self.find(domain).unwrap_or_else(|at| {
+            self.counts.insert(at, (domain, 0));
+            at
+        });
+        let count = &mut self.counts[at].1;
         let (before, after) = (*count, count.wrapping_add_signed(change));
         (*count, self.total) = (after, self.total.wrapping_add_signed(change));
         self.highest = self.highest.max(after);
         if needs_minimum {
             self.move_level(before, after);
         }
-        if self.total == 0 && self.counts.len() > 2 * PAGE {
+        if self.total == 0 {
             *self = Self::default();
         }
     }
@@ -153,5 +154,39 @@ impl Counter {
     /// The lowest count among so many domains.
     pub(super) fn minimum(&self, domains: u32) -> u32 {
         self.levels.keys().next().copied().filter(|_| self.occupied >= domains).unwrap_or(0)
+    }
+}
+
+/// A counter, and the territory that it counts in.
+#[derive(Clone, Copy)]
+pub(super) struct Census<'c> {
+    pub(super) counter: &'c Counter,
+    pub(super) territory: &'c Territory,
+}
+
+impl Census<'_> {
+    /// Passes the count in each node's domain, with the node's offset in `positions`. Zeros may be left out.
+    #[inline(always)]
+    pub(super) fn each_count(&self, positions: Range<usize>, mut visit: impl FnMut(usize, u32)) {
+        if self.territory.shared {
+            let domains = self.territory.domains[positions].iter().enumerate();
+            return domains.for_each(|(offset, domain)| visit(offset, self.counter.get(*domain)));
+        }
+        let (Ok(first) | Err(first)) = self.counter.find(positions.start as Domain);
+        let within = self.counter.counts[first..].iter().take_while(|(domain, _)| usize::from(*domain) < positions.end);
+        within.for_each(|(domain, count)| visit(usize::from(*domain) - positions.start, *count));
+    }
+}
+
+#[cfg(test)]
+impl Territory {
+    pub(super) fn of(domains: impl IntoIterator<Item = Domain>) -> Self {
+        let mut territory = Self::default();
+        for (position, domain) in domains.into_iter().enumerate() {
+            territory.domains.push(NO_DOMAIN);
+            territory.assign(position, domain);
+            territory.count_node(position as u32, 1);
+        }
+        territory
     }
 }

@@ -3,15 +3,14 @@
 use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
-use slotmap::SecondaryMap;
 
 use super::{
     Rules,
-    census::{Counter, CounterId, Territory},
+    census::{Census, Counter, CounterId, Territory},
 };
 use crate::{
     model::{NodeId, Resources, Template, TemplateId, Ustr},
-    sim::{cluster::PodId, context::Context},
+    sim::{cluster::{ByPod, PodId}, context::Context},
 };
 
 /// A pod that wants a node.
@@ -21,6 +20,8 @@ pub(super) struct Applicant<'a> {
     pub(super) template: &'a Template,
     pub(super) requests: Resources,
     pub(super) pinned: Option<NodeId>,
+    /// Any node without taints will do.
+    pub(super) indifferent: bool,
 }
 
 /// Pods of one class fit the same nodes.
@@ -28,8 +29,9 @@ pub(super) type Class = (TemplateId, Resources, Option<NodeId>);
 
 impl<'a> Applicant<'a> {
     pub(super) fn of(cx: &Context<'a>, id: PodId) -> Self {
-        let pod = &cx.cluster.pods[id];
-        Self { id, template_id: pod.template, template: cx.template(id), requests: pod.requests, pinned: pod.pinned }
+        let (pod, template) = (&cx.cluster.pods[id], cx.template(id));
+        let indifferent = pod.pinned.is_none() && !cx.scenario.placements[template.placement].is_selective();
+        Self { id, template_id: pod.template, template, requests: pod.requests, pinned: pod.pinned, indifferent }
     }
 
     pub(super) fn class(&self) -> Class {
@@ -90,8 +92,8 @@ pub(super) struct Ledger<'a> {
     pub(super) log: ChangeLog,
     /// Preemptors, by the position that is kept for them.
     pub(super) nominees: FxHashMap<u32, Vec<PodId>>,
-    nominations: SecondaryMap<PodId, u32>,
-    seats: SecondaryMap<PodId, Seat>,
+    nominations: ByPod<u32>,
+    seats: ByPod<Seat>,
     counters: Vec<Counter>,
     territories: Cow<'a, [Territory]>,
 }
@@ -117,16 +119,16 @@ impl<'a> Ledger<'a> {
             extended: FxHashMap::default(),
             log: ChangeLog { dropped: 0, recent: Vec::with_capacity(64) },
             nominees: FxHashMap::default(),
-            nominations: SecondaryMap::new(),
-            seats: SecondaryMap::with_capacity(crate::sim::world::TYPICAL_PODS),
+            nominations: ByPod::default(),
+            seats: ByPod::default(),
             counters: vec![Counter::default(); rules.counters.len()],
             territories: Cow::Borrowed(&rules.territories),
         }
     }
 
     #[inline]
-    pub(super) fn counter(&self, id: CounterId) -> (&Counter, &Territory) {
-        (&self.counters[id], &self.territories[self.rules.counters[id].scope])
+    pub(super) fn census(&self, id: CounterId) -> Census<'_> {
+        Census { counter: &self.counters[id], territory: &self.territories[self.rules.counters[id].scope] }
     }
 
     pub(super) fn seat(&mut self, cx: &Context, id: PodId, position: u32) {
@@ -193,7 +195,7 @@ impl<'a> Ledger<'a> {
             rules.scopes.iter().map(|scope| scope.domain(cx.scenario, rules, id, &node.labels, &node.taints)).collect();
         let moved = self.territories.iter().zip(&domains).any(|(territory, domain)| territory.domains[at] != *domain);
         let residents: Vec<Seat> = if moved {
-            self.seats.values().filter(|seat| seat.position == position).copied().collect()
+            self.seats.iter().map(|(_, seat)| *seat).filter(|seat| seat.position == position).collect()
         } else {
             Vec::new()
         };
@@ -201,7 +203,7 @@ impl<'a> Ledger<'a> {
         if moved || was_present != node.present {
             for (territory, domain) in self.territories.to_mut().iter_mut().zip(domains) {
                 territory.count_node(position, -i32::from(was_present));
-                territory.domains[at] = domain;
+                territory.assign(at, domain);
                 territory.count_node(position, i32::from(node.present));
             }
         }

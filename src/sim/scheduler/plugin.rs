@@ -5,14 +5,15 @@ pub(super) mod node;
 pub(super) mod resources;
 pub(super) mod spread;
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use smallvec::SmallVec;
 
 use super::{
-    census::{CounterId, NO_DOMAIN},
+    census::{CounterId, Domain, NO_DOMAIN},
     ledger::{Applicant, Ledger},
     rejection::Rejection,
+    window::UNFIT,
 };
 use crate::sim::context::Context;
 
@@ -28,6 +29,12 @@ pub(super) struct Gate {
 impl Gate {
     fn none_of(counter: CounterId, rejection: Rejection) -> Self {
         Self { counter, allowed: 0..=0, rejection, outside: None }
+    }
+
+    #[inline(always)]
+    fn admits(&self, domain: Domain, count: u32) -> bool {
+        let in_range = (*self.allowed.start() <= count) & (count <= *self.allowed.end());
+        if domain == NO_DOMAIN { self.outside.is_none() } else { in_range }
     }
 }
 
@@ -46,20 +53,29 @@ impl Gates {
         Self(gates)
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
     #[inline(always)]
-    pub(super) fn check(&self, ledger: &Ledger, position: u32) -> Result<(), Rejection> {
+    fn check(&self, ledger: &Ledger, position: u32) -> Result<(), Rejection> {
         self.0.iter().try_for_each(|gate| {
-            let (counter, territory) = ledger.counter(gate.counter);
-            match territory.domains[position as usize] {
-                NO_DOMAIN => gate.outside.map_or(Ok(()), Err),
-                domain if gate.allowed.contains(&counter.get(domain)) => Ok(()),
-                _ => Err(gate.rejection),
+            let census = ledger.census(gate.counter);
+            match census.territory.domains[position as usize] {
+                domain if gate.admits(domain, census.counter.get(domain)) => Ok(()),
+                domain => Err(gate.outside.filter(|_| domain == NO_DOMAIN).unwrap_or(gate.rejection)),
             }
         })
+    }
+
+    /// Checks a stretch of nodes at once. `counts` is room to work in.
+    pub(super) fn reject(&self, ledger: &Ledger, positions: Range<usize>, counts: &mut [i32], totals: &mut [i16]) {
+        for gate in &self.0 {
+            let census = ledger.census(gate.counter);
+            counts.fill(0);
+            census.each_count(positions.clone(), |offset, count| counts[offset] = count as i32);
+            for ((total, domain), count) in
+                totals.iter_mut().zip(&census.territory.domains[positions.clone()]).zip(&*counts)
+            {
+                *total = if gate.admits(*domain, *count as u32) { *total } else { UNFIT };
+            }
+        }
     }
 }
 

@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 
 use rand::RngExt;
 use rustc_hash::FxHashMap;
-use slotmap::SecondaryMap;
 
 use super::{
     ledger::{Applicant, Ledger},
@@ -12,7 +11,7 @@ use super::{
 };
 use crate::{
     model::{Cause, Figure, Reason, Time},
-    sim::{client::Client, cluster::PodId, context::Context, eviction},
+    sim::{client::Client, cluster::{ByPod, PodId}, context::Context, eviction},
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -99,7 +98,7 @@ pub(super) fn candidate(cx: &Context, ledger: &mut Ledger, pod: &Applicant, posi
 pub(super) fn preempt(
     cx: &mut Context,
     ledger: &mut Ledger,
-    dying: &mut SecondaryMap<PodId, ()>,
+    dying: &mut ByPod<()>,
     client: &mut Client,
     pod: &Applicant,
 ) -> Outcome {
@@ -110,7 +109,7 @@ pub(super) fn preempt(
         ledger.nomination(pod.id).filter(|position| plugin::node::check(cx, ledger, pod, *position).is_ok());
     let mut neighbours =
         nominated.iter().flat_map(|position| &cx.cluster.nodes[ledger.rules.order[*position as usize]].pods);
-    if neighbours.any(|other| dying.contains_key(*other) && cx.template(*other).priority < pod.template.priority) {
+    if neighbours.any(|other| dying.contains(*other) && cx.template(*other).priority < pod.template.priority) {
         return Outcome::AwaitingVictims;
     }
     let nodes = ledger.rooms.len() as u32;

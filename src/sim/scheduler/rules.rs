@@ -4,7 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::census::{CounterId, NO_DOMAIN, Scope, Territory};
+use super::census::{CounterId, Domain, NO_DOMAIN, Scope, Territory};
 use crate::model::{
     Action, Attraction, Effect, HOSTNAME_LABEL, LabelIndex, NodeAction, NodeId, PodAffinity, PodQuery, Scenario,
     Selector, Spread, Template, TemplateId, Ustr, ZONE_LABEL, ustr, with_ids,
@@ -58,7 +58,7 @@ pub struct Rules {
     pub(super) counters: Vec<CounterSpec>,
     pub(super) scopes: Vec<Scope>,
     pub(super) territories: Vec<Territory>,
-    pub(super) domains: FxHashMap<(Ustr, Ustr), u32>,
+    pub(super) domains: FxHashMap<(Ustr, Ustr), Domain>,
     pub(super) lowest_priority: i32,
     pub(super) has_soft_taints: bool,
     /// How many nodes list each image.
@@ -241,7 +241,6 @@ impl Builder<'_> {
 
     fn spread_rule(&mut self, id: TemplateId, template: &Template, spread: &Spread) -> SpreadRule {
         let placement = &self.scenario.placements[template.placement];
-        let selective = !placement.node_selector.0.is_empty() || !placement.required.is_empty();
         let scope = Scope {
             key: Some(spread.topology_key),
             also_needs: template
@@ -250,7 +249,7 @@ impl Builder<'_> {
                 .filter(|other| other.hard == spread.hard)
                 .map(|other| other.topology_key)
                 .collect(),
-            selected_by: Some(template.placement).filter(|_| spread.honours_affinity && selective),
+            selected_by: Some(template.placement).filter(|_| spread.honours_affinity && placement.is_selective()),
             tolerated_by: Some(template.placement).filter(|_| spread.honours_taints),
         };
         let members = if spread.pods.selector.0.is_empty() { Vec::new() } else { self.matching(&spread.pods) };

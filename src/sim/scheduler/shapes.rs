@@ -1,11 +1,14 @@
 //! For each shape of pod, what each node alone makes of it. Only nodes that changed are looked at again.
 
+use std::ops::Range;
+
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 use super::{
     ledger::{Applicant, Ledger},
     plugin::{node, resources},
+    window::UNFIT,
 };
 use crate::{
     model::{PlacementId, Resources, TemplateId},
@@ -13,8 +16,6 @@ use crate::{
 };
 
 const MOST_SHAPES: usize = 256;
-pub(super) const UNFIT: i16 = -1;
-pub(super) const STALE: i16 = -2;
 
 /// The template matters only for extended resources and image locality.
 type Key = (PlacementId, Resources, Resources, Option<TemplateId>);
@@ -22,7 +23,9 @@ type Key = (PlacementId, Resources, Resources, Option<TemplateId>);
 #[derive(Default)]
 pub(super) struct Shape {
     /// By position: the sum of the scores that need no normalising.
-    pub(super) scores: Vec<i16>,
+    scores: Vec<i16>,
+    /// A bit for each position that has changed since its score was worked out.
+    stale: Vec<u64>,
     /// By position, where any can matter: the weight of preferred node affinity, and soft taints not tolerated.
     pub(super) leanings: Vec<[i32; 2]>,
     seen: u64,
@@ -51,10 +54,12 @@ impl Shapes {
         });
         let shape = &mut self.known[index];
         match ledger.log.since(shape.seen).filter(|changed| changed.len() < ledger.rooms.len()) {
-            Some(changed) => changed.iter().for_each(|position| shape.scores[*position as usize] = STALE),
+            Some(changed) => changed.iter().for_each(|at| shape.stale[*at as usize / 64] |= 1 << (at % 64)),
             None => {
-                shape.scores.clear();
-                shape.scores.resize(ledger.rooms.len(), STALE);
+                shape.scores.resize(ledger.rooms.len(), UNFIT);
+                shape.stale.clear();
+                shape.stale.resize(ledger.rooms.len() / 64, u64::MAX);
+                shape.stale.push((1 << (ledger.rooms.len() % 64)) - 1);
             }
         }
         shape.seen = ledger.log.end();
@@ -63,21 +68,31 @@ impl Shapes {
 }
 
 impl Shape {
-    #[inline(never)]
-    pub(super) fn refresh(&mut self, cx: &Context, ledger: &Ledger, pod: &Applicant, position: usize) -> i16 {
+    /// Of these positions, as they are now.
+    pub(super) fn scores(&mut self, cx: &Context, ledger: &Ledger, pod: &Applicant, positions: Range<usize>) -> &[i16] {
+        for word in positions.start / 64..positions.end.div_ceil(64) {
+            let mut stale = std::mem::take(&mut self.stale[word]);
+            while stale != 0 {
+                self.refresh(cx, ledger, pod, word * 64 + stale.trailing_zeros() as usize);
+                stale &= stale - 1;
+            }
+        }
+        &self.scores[positions]
+    }
+
+    #[inline(always)]
+    fn refresh(&mut self, cx: &Context, ledger: &Ledger, pod: &Applicant, position: usize) {
         let room = &ledger.rooms[position];
         let fits = room.present
             && resources::check(cx, ledger, pod, position as u32).is_ok()
             && node::check(cx, ledger, pod, position as u32).is_ok();
         self.scores[position] = UNFIT;
         if fits {
-            let id = ledger.rules.order[position];
-            self.scores[position] =
-                (resources::score(room, pod, cx.scenario.packs_nodes) + node::image_score(cx, ledger, pod, id)) as i16;
+            let images = node::image_score(cx, ledger, pod, position);
+            self.scores[position] = (resources::score(room, pod, cx.scenario.packs_nodes) + images) as i16;
             if let Some(leaning) = self.leanings.get_mut(position) {
-                *leaning = node::leaning(cx, pod, id);
+                *leaning = node::leaning(cx, pod, ledger.rules.order[position]);
             }
         }
-        self.scores[position]
     }
 }

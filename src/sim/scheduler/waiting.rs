@@ -9,7 +9,6 @@ use std::{
 
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
-use slotmap::SecondaryMap;
 
 use super::{
     ledger::{Applicant, Class, Ledger},
@@ -19,7 +18,7 @@ use super::{
 };
 use crate::{
     model::{Cause, Reason, TemplateId, Time},
-    sim::{client::Client, cluster::PodId, context::Context},
+    sim::{client::Client, cluster::{ByPod, PodId}, context::Context},
 };
 
 /// A change that may help a parked pod.
@@ -60,7 +59,7 @@ struct Group {
 pub(super) struct Waiting {
     active: BinaryHeap<Turn>,
     tickets: u64,
-    parked: SecondaryMap<PodId, Parked>,
+    parked: ByPod<Parked>,
     /// Those that may go anywhere, then those pinned to a node, which only that node concerns.
     groups: [IndexMap<Class, Group, FxBuildHasher>; 2],
     pinned_at: rustc_hash::FxHashMap<u32, Vec<Class>>,
@@ -71,7 +70,7 @@ fn shelf(class: &Class) -> usize {
 }
 
 impl Group {
-    fn first(&mut self, parked: &SecondaryMap<PodId, Parked>) -> Option<Turn> {
+    fn first(&mut self, parked: &ByPod<Parked>) -> Option<Turn> {
         while self.pods.pop_front_if(|(pod, ticket)| parked.get(*pod).is_none_or(|now| now.ticket != *ticket)).is_some()
         {
         }
@@ -104,7 +103,7 @@ impl Waiting {
     }
 
     pub(super) fn parked(&self) -> impl Iterator<Item = PodId> + '_ {
-        self.parked.keys()
+        self.parked.iter().map(|(pod, _)| pod)
     }
 
     #[inline]
@@ -216,7 +215,7 @@ impl Waiting {
             let concerned = reads.any(|counter| feeds.is_none_or(|feeds| feeds.contains(&counter)));
             let Some(turn) = group
                 .first(&self.parked)
-                .filter(|turn| (concerned || position.is_some()) && cx.cluster.pods.contains_key(turn.pod))
+                .filter(|turn| (concerned || position.is_some()) && cx.cluster.pods.contains(turn.pod))
             else {
                 return;
             };
@@ -238,7 +237,7 @@ impl Waiting {
     }
 
     pub(super) fn finish(&mut self, cx: &mut Context) {
-        for parked in self.parked.values() {
+        for (_, parked) in self.parked.iter() {
             cx.blame(parked.class.0, 0, parked.cause, (cx.now - parked.since).as_seconds());
         }
     }

@@ -1,13 +1,13 @@
 //! InterPodAffinity. Terminating pods count.
 
 use super::Gate;
-use crate::sim::scheduler::{ledger::Ledger, rejection::Rejection, rules::TemplateRules};
+use crate::sim::scheduler::{ledger::Ledger, rejection::Rejection, rules::TemplateRules, window::Window};
 
 const WEIGHT: i16 = 2;
 
 pub(super) fn gates<'r>(ledger: &Ledger, rules: &'r TemplateRules) -> impl Iterator<Item = Gate> + 'r {
     // The first pod of a group that is drawn to itself has to go somewhere.
-    let first = rules.satisfies_itself && rules.required.iter().all(|counter| ledger.counter(*counter).0.total == 0);
+    let first = rules.satisfies_itself && rules.required.iter().all(|counter| ledger.census(*counter).counter.total == 0);
     let allowed = u32::from(!first)..=u32::MAX;
     let required = rules.required.iter().map(move |&counter| Gate {
         counter,
@@ -19,27 +19,23 @@ pub(super) fn gates<'r>(ledger: &Ledger, rules: &'r TemplateRules) -> impl Itera
     required.chain(forbidden).chain(rules.shunned_by.iter().map(|counter| Gate::none_of(*counter, Rejection::Shunned)))
 }
 
-pub(in crate::sim::scheduler) fn score(
-    ledger: &Ledger,
-    rules: &TemplateRules,
-    found: &[u32],
-    raw: &mut Vec<i32>,
-    totals: &mut [i16],
-) {
-    raw.clear();
-    for (id, weight) in &rules.preferences {
-        let (counter, territory) = ledger.counter(*id);
-        if counter.total > 0 {
-            raw.resize(found.len(), 0);
-            raw.iter_mut()
-                .zip(found)
-                .for_each(|(raw, at)| *raw += weight * counter.get(territory.domains[*at as usize]) as i32);
+/// `raw` is room to work in, by position.
+pub(in crate::sim::scheduler) fn score(ledger: &Ledger, rules: &TemplateRules, raw: &mut [i32], window: &mut Window) {
+    let terms = rules.preferences.iter().map(|(counter, weight)| (ledger.census(*counter), weight));
+    let terms = terms.filter(|(census, _)| census.counter.total > 0);
+    if terms.clone().next().is_none() {
+        return;
+    }
+    for span in window.spans() {
+        let raw = &mut raw[span.clone()];
+        raw.fill(0);
+        for (census, weight) in terms.clone() {
+            census.each_count(span.clone(), |offset, count| raw[offset] += weight * count as i32);
         }
     }
-    let (least, most) = raw.iter().fold((i32::MAX, i32::MIN), |(least, most), raw| (least.min(*raw), most.max(*raw)));
+    let feasible = window.feasible_positions().map(|position| raw[position]);
+    let (least, most) = feasible.fold((i32::MAX, i32::MIN), |(least, most), raw| (least.min(raw), most.max(raw)));
     if least < most {
-        for (total, raw) in totals.iter_mut().zip(raw) {
-            *total += WEIGHT * (100.0 * (f64::from(*raw - least) / f64::from(most - least))) as i16;
-        }
+        window.add(|position| WEIGHT * (100.0 * (f64::from(raw[position] - least) / f64::from(most - least))) as i16);
     }
 }

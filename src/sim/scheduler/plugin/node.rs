@@ -7,35 +7,38 @@ use crate::{
         scheduler::{
             ledger::{Applicant, Ledger},
             rejection::Rejection,
+            window::Window,
         },
     },
 };
 
-const TAINT_WEIGHT: i32 = 3;
-const AFFINITY_WEIGHT: i32 = 2;
+const TAINT_WEIGHT: i16 = 3;
+const AFFINITY_WEIGHT: i16 = 2;
 
-#[inline]
+#[inline(always)]
 pub(in crate::sim::scheduler) fn check(
     cx: &Context,
     ledger: &Ledger,
     pod: &Applicant,
     position: u32,
 ) -> Result<(), Rejection> {
-    let (id, placement) = (ledger.rules.order[position as usize], &cx.scenario.placements[pod.template.placement]);
+    if pod.indifferent && ledger.rooms[position as usize].open {
+        return Ok(());
+    }
+    check_labels_and_taints(cx, pod, ledger.rules.order[position as usize])
+}
+
+fn check_labels_and_taints(cx: &Context, pod: &Applicant, id: NodeId) -> Result<(), Rejection> {
+    let placement = &cx.scenario.placements[pod.template.placement];
     if pod.pinned.is_some_and(|pinned| pinned != id) {
         return Err(Rejection::NotPinnedHere);
     }
     let node = &cx.cluster.nodes[id];
-    if !ledger.rooms[position as usize].open && placement.repelled_by(&node.taints).is_some() {
+    if placement.repelled_by(&node.taints).is_some() {
         let cordoned = node.taints.iter().any(|taint| taint.key == UNSCHEDULABLE_TAINT && !placement.tolerates(taint));
         return Err(if cordoned { Rejection::Cordoned } else { Rejection::Taint });
     }
-    let indifferent = placement.node_selector.0.is_empty() && placement.required.is_empty();
-    if indifferent || placement.selects(cx.scenario.nodes[id].name, &node.labels) {
-        Ok(())
-    } else {
-        Err(Rejection::Selector)
-    }
+    placement.selects(cx.scenario.nodes[id].name, &node.labels).then_some(()).ok_or(Rejection::Selector)
 }
 
 /// The weight of the preferred terms that the node matches, and its soft taints that the pod does not tolerate.
@@ -47,18 +50,21 @@ pub(in crate::sim::scheduler) fn leaning(cx: &Context, pod: &Applicant, id: Node
     [matched.map(|(weight, _)| weight).sum(), disliked.count() as i32]
 }
 
-pub(in crate::sim::scheduler) fn score_leanings(leanings: impl Iterator<Item = [i32; 2]> + Clone, totals: &mut [i16]) {
-    let most = leanings.clone().fold([1, 1], |most, leaning| [most[0].max(leaning[0]), most[1].max(leaning[1])]);
-    for (total, [liked, disliked]) in totals.iter_mut().zip(leanings) {
-        *total += (AFFINITY_WEIGHT * (100 * liked / most[0]) + TAINT_WEIGHT * (100 - 100 * disliked / most[1])) as i16;
-    }
+pub(in crate::sim::scheduler) fn score_leanings(leanings: &[[i32; 2]], window: &mut Window) {
+    let feasible = window.feasible_positions().map(|position| leanings[position]);
+    let most = feasible.fold([1, 1], |most, leaning| [most[0].max(leaning[0]), most[1].max(leaning[1])]);
+    window.add(|position| {
+        let [liked, disliked] = [0, 1].map(|side| (100 * leanings[position][side] / most[side]) as i16);
+        AFFINITY_WEIGHT * liked + TAINT_WEIGHT * (100 - disliked)
+    });
 }
 
-#[inline]
-pub(in crate::sim::scheduler) fn image_score(cx: &Context, ledger: &Ledger, pod: &Applicant, id: NodeId) -> i64 {
+#[inline(always)]
+pub(in crate::sim::scheduler) fn image_score(cx: &Context, ledger: &Ledger, pod: &Applicant, position: usize) -> i64 {
     if ledger.rules.image_holders.is_empty() {
         return 0;
     }
+    let id = ledger.rules.order[position];
     let listed = pod
         .template
         .containers
@@ -80,13 +86,10 @@ mod tests {
     #[test]
     fn taint_scores_match_upstream() {
         for row in scheduler_cases("taint_score") {
-            let (taints, mut totals) = (row.ints("untolerated"), vec![0; row.list("untolerated").len()]);
-            super::score_leanings(taints.iter().map(|taints| [0, *taints as i32]), &mut totals);
-            assert_eq!(
-                totals.iter().map(|total| i64::from(i32::from(*total) / super::TAINT_WEIGHT)).collect::<Vec<_>>(),
-                row.ints("expected"),
-                "{row}"
-            );
+            let leanings: Vec<_> = row.ints("untolerated").iter().map(|taints| [0, *taints as i32]).collect();
+            let mut window = super::Window::of(vec![true; leanings.len()]);
+            super::score_leanings(&leanings, &mut window);
+            assert_eq!(window.scores(super::TAINT_WEIGHT), row.ints("expected"), "{row}");
         }
     }
 }

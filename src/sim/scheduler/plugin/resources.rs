@@ -8,7 +8,7 @@ use crate::sim::{
     },
 };
 
-#[inline]
+#[inline(always)]
 pub(in crate::sim::scheduler) fn check(
     cx: &Context,
     ledger: &Ledger,
@@ -78,6 +78,7 @@ fn balance_score(uses: &[Use]) -> i64 {
     ((1.0 - deviation) * 100.0) as i64
 }
 
+#[inline(always)]
 pub(in crate::sim::scheduler) fn score(room: &Room, pod: &Applicant, packs: bool) -> i64 {
     let uses = |requested: crate::model::Resources| {
         [(requested.cpu, room.allocatable.cpu), (requested.memory, room.allocatable.memory)]

@@ -4,80 +4,53 @@ use smallvec::SmallVec;
 
 use super::Gate;
 use crate::sim::scheduler::{
-    census::{Counter, NO_DOMAIN},
+    census::{Census, Domain, NO_DOMAIN},
     ledger::Ledger,
     rejection::Rejection,
     rules::{SpreadRule, TemplateRules},
+    window::Window,
 };
 
 const WEIGHT: i16 = 2;
 
 pub(super) fn gate(ledger: &Ledger, rule: &SpreadRule) -> Gate {
-    let (counter, territory) = ledger.counter(rule.counter);
+    let Census { counter, territory } = ledger.census(rule.counter);
     let minimum = if territory.inhabited < rule.min_domains { 0 } else { counter.minimum(territory.inhabited) };
     let allowed = 0..=minimum + rule.max_skew - u32::from(rule.counts_itself);
     Gate { counter: rule.counter, allowed, rejection: Rejection::Skew, outside: Some(Rejection::NoTopologyLabel) }
 }
 
 struct Constraint<'c> {
-    counter: &'c Counter,
-    /// By position.
-    domains: &'c [u32],
-    /// More than the largest domain.
-    bound: usize,
+    census: Census<'c>,
     max_skew: u32,
     per_host: bool,
 }
 
 impl Constraint<'_> {
-    /// Most often the positions follow one another, and whole slices can be read.
-    #[inline(always)]
-    fn add_digits(&self, base: u32, positions: &[u32], classes: &mut [u32]) {
-        let (first, length) = (positions[0] as usize, positions.len());
-        let (mut gathered, mut counts) = ([0; BLOCK], [0; BLOCK]);
-        let in_a_row = positions[length - 1] as usize == first + length - 1;
-        if !in_a_row {
-            gathered
-                .iter_mut()
-                .zip(positions)
-                .for_each(|(domain, position)| *domain = self.domains[*position as usize]);
-        }
-        let domains = if in_a_row { &self.domains[first..first + length] } else { &gathered[..length] };
-        if !self.per_host {
-            return classes
-                .iter_mut()
-                .zip(domains)
-                .for_each(|(class, domain)| *class = *class * base + domain.wrapping_add(1));
-        }
-        let strays =
-            domains.iter().zip(0..).fold(0, |strays, (domain, step)| strays | domain ^ domains[0].wrapping_add(step));
-        if strays == 0 {
-            self.counter.read(domains[0] as usize, &mut counts[..length]);
-        } else {
-            counts.iter_mut().zip(domains).for_each(|(count, domain)| *count = self.counter.get(*domain));
-        }
-        classes
-            .iter_mut()
-            .zip(domains)
-            .zip(counts)
-            .for_each(|((class, domain), count)| *class = *class * base + u32::from(*domain != NO_DOMAIN) + count);
+    fn domain(&self, position: u32) -> Domain {
+        self.census.territory.domains[position as usize]
+    }
+
+    /// In how many ways a node can look to it: by its domain, or for one by host by its count. Or it has no domain.
+    fn looks(&self) -> usize {
+        if self.per_host { self.census.counter.highest as usize + 2 } else { self.census.territory.bound() + 1 }
     }
 }
 
-const BLOCK: usize = 64;
 const NO_NODE: u32 = u32::MAX;
-/// With more possible classes than this, they are numbered afresh.
-const MOST_CLASSES: u64 = 1_024;
 
-/// Nodes that look alike to every constraint are one class, which is scored once.
+/// Nodes that look alike to every constraint are one class, which is scored once. Class 0 is the rejected nodes.
 #[derive(Default)]
 pub(in crate::sim::scheduler) struct Scratch {
-    /// For each node that was found.
-    classes: Vec<u32>,
-    /// By class: the position of one of its nodes, and its score.
+    /// By position.
+    classes: Vec<u16>,
+    /// By class: the position of one of its nodes.
     examples: Vec<u32>,
+    /// Each class that is scored, with its example, and later its raw score.
+    scored: Vec<(usize, u32)>,
+    /// By class.
     scores: Vec<i16>,
-    seen: Vec<u32>,
+    domains: Vec<Domain>,
     /// ln(size + 2), by size.
     weights: Vec<f64>,
 }
@@ -85,111 +58,89 @@ pub(in crate::sim::scheduler) struct Scratch {
 pub(in crate::sim::scheduler) fn score(
     ledger: &Ledger,
     rules: &TemplateRules,
-    found: &[u32],
     scratch: &mut Scratch,
-    totals: &mut [i16],
+    window: &mut Window,
 ) {
-    let constraint = |rule: &SpreadRule| {
-        let (counter, territory) = ledger.counter(rule.counter);
-        Constraint {
-            counter,
-            domains: &territory.domains,
-            bound: territory.bound(),
-            max_skew: rule.max_skew,
-            per_host: rule.per_host,
-        }
+    let constraint = |rule: &SpreadRule| Constraint {
+        census: ledger.census(rule.counter),
+        max_skew: rule.max_skew,
+        per_host: rule.per_host,
     };
     if !rules.soft_spreads.is_empty() {
-        scratch.score(
-            &rules.soft_spreads.iter().map(constraint).collect::<SmallVec<[_; 2]>>(),
-            rules.spreads_by_default,
-            found,
-            totals,
-        );
+        let constraints: SmallVec<[_; 2]> = rules.soft_spreads.iter().map(constraint).collect();
+        scratch.score(&constraints, rules.spreads_by_default, window);
     }
 }
 
 impl Scratch {
-    fn score(&mut self, constraints: &[Constraint], by_default: bool, found: &[u32], totals: &mut [i16]) {
-        self.classify(constraints, found);
-        let mut counted = found.len();
-        let is_left_out = |example: u32| {
-            example != NO_NODE
-                && !by_default
-                && constraints.iter().any(|constraint| constraint.domains[example as usize] == NO_DOMAIN)
-        };
-        if self.examples.iter().any(|example| is_left_out(*example)) {
-            self.examples.iter_mut().filter(|example| is_left_out(**example)).for_each(|example| *example = NO_NODE);
-            counted = self.classes.iter().filter(|class| self.examples[**class as usize] != NO_NODE).count();
+    fn score(&mut self, constraints: &[Constraint], by_default: bool, window: &mut Window) {
+        self.classify(constraints, window);
+        let takes_part =
+            |position: u32| by_default || constraints.iter().all(|constraint| constraint.domain(position) != NO_DOMAIN);
+        self.scored.clear();
+        self.scored.extend(self.examples.iter().copied().enumerate().skip(1).filter(|(_, node)| *node != NO_NODE));
+        let mut hosts = window.feasible;
+        if self.scored.extract_if(.., |(_, example)| !takes_part(*example)).count() > 0 {
+            hosts = window.feasible_positions().filter(|position| takes_part(*position as u32)).count();
         }
-        let mut weigh = |constraint: &Constraint| {
-            let size = if constraint.per_host { counted } else { self.distinct_domains(constraint) };
+        let weigh = |constraint: &Constraint| {
+            let size = if constraint.per_host { hosts } else { self.distinct_domains(constraint) };
             self.weight(size)
         };
-        let weights: SmallVec<[f64; 2]> = constraints.iter().map(&mut weigh).collect();
+        let weights: SmallVec<[f64; 2]> = constraints.iter().map(weigh).collect();
         let raw = |position: u32| {
-            let term = |(constraint, weight): (&Constraint, &f64)| match constraint.domains[position as usize] {
+            let term = |(constraint, weight): (&Constraint, &f64)| match constraint.domain(position) {
                 NO_DOMAIN => 0.0,
-                domain => f64::from(constraint.counter.get(domain)) * weight + f64::from(constraint.max_skew - 1),
+                domain => f64::from(constraint.census.counter.get(domain)) * weight + f64::from(constraint.max_skew - 1),
             };
             (constraints.iter().zip(&weights).map(term).sum::<f64>() + 0.5) as u32
         };
         let (mut least, mut most) = (u32::MAX, 0);
-        for example in self.examples.iter_mut().filter(|example| **example != NO_NODE) {
+        for (_, example) in &mut self.scored {
             *example = raw(*example).min(1 << 24);
             (least, most) = (least.min(*example), most.max(*example));
         }
-        let normalised = |raw: &u32| {
-            if *raw == NO_NODE {
-                0
-            } else {
-                WEIGHT * (100 * (most + least - raw)).checked_div(most).unwrap_or(100) as i16
-            }
-        };
         self.scores.clear();
-        self.scores.extend(self.examples.iter().map(normalised));
-        let scores = &self.scores[..];
-        totals.iter_mut().zip(&self.classes).for_each(|(total, class)| *total += scores[*class as usize]);
+        self.scores.resize(self.examples.len(), 0);
+        let scores = &mut self.scores[..];
+        for &(class, raw) in &self.scored {
+            scores[class] = WEIGHT * (100 * (most + least - raw)).checked_div(most).unwrap_or(100) as i16;
+        }
+        for span in window.spans() {
+            let nodes = window.totals[span.clone()].iter_mut().zip(&self.classes[span]);
+            nodes.for_each(|(total, class)| *total += scores[usize::from(*class)]);
+        }
     }
 
-    /// A node's class has a digit for each constraint: its domain, or for one by host its count.
-    fn classify(&mut self, constraints: &[Constraint], found: &[u32]) {
-        self.classes.clear();
-        self.classes.resize(found.len(), 0);
-        let mut count = 1;
-        for constraint in constraints {
-            let base = if constraint.per_host { constraint.counter.highest + 2 } else { constraint.bound as u32 + 1 };
-            for (classes, positions) in self.classes.chunks_mut(BLOCK).zip(found.chunks(BLOCK)) {
-                constraint.add_digits(base, positions, classes);
-            }
-            count *= u64::from(base);
-            if count > MOST_CLASSES {
-                self.seen.clone_from(&self.classes);
-                self.seen.sort_unstable();
-                self.seen.dedup();
-                self.classes
-                    .iter_mut()
-                    .for_each(|class| *class = self.seen.partition_point(|lower| lower < class) as u32);
-                count = self.seen.len() as u64;
-            }
-        }
+    /// A node's class has a digit for each constraint, unless a class for each node makes fewer.
+    fn classify(&mut self, constraints: &[Constraint], window: &Window) {
+        let possible = constraints.iter().fold(1_usize, |count, constraint| count.saturating_mul(constraint.looks()));
+        self.classes.resize(window.totals.len(), 0);
         self.examples.clear();
-        self.examples.resize(count as usize, NO_NODE);
-        let examples = &mut self.examples[..];
-        self.classes.iter().zip(found).for_each(|(class, position)| examples[*class as usize] = *position);
+        self.examples.resize(possible.min(window.feasible) + 1, NO_NODE);
+        let (examples, mut numbered) = (&mut self.examples[..], 0);
+        for span in window.spans() {
+            let (classes, totals) = (&mut self.classes[span.clone()], &window.totals[span.clone()]);
+            classes.fill(0);
+            if possible > window.feasible {
+                for (class, _) in classes.iter_mut().zip(totals).filter(|(_, total)| **total >= 0) {
+                    (*class, numbered) = (numbered, numbered + 1);
+                }
+            } else {
+                constraints.iter().for_each(|constraint| append_digit(constraint, span.clone(), classes));
+            }
+            classes.iter_mut().zip(totals).for_each(|(class, total)| *class = if *total < 0 { 0 } else { *class + 1 });
+            classes.iter().zip(span).for_each(|(class, position)| examples[usize::from(*class)] = position as u32);
+        }
     }
 
     /// Nodes without the label are one domain together.
     fn distinct_domains(&mut self, constraint: &Constraint) -> usize {
-        self.seen.clear();
-        self.seen.extend(
-            self.examples
-                .iter()
-                .filter(|example| **example != NO_NODE)
-                .map(|example| constraint.domains[*example as usize]),
-        );
-        self.seen.sort_unstable();
-        self.seen.chunk_by(|a, b| a == b).count()
+        self.domains.clear();
+        self.domains.extend(self.scored.iter().map(|(_, example)| constraint.domain(*example)));
+        self.domains.sort_unstable();
+        self.domains.dedup();
+        self.domains.len()
     }
 
     fn weight(&mut self, size: usize) -> f64 {
@@ -200,43 +151,89 @@ impl Scratch {
     }
 }
 
+fn append_digit(constraint: &Constraint, positions: std::ops::Range<usize>, classes: &mut [u16]) {
+    let base = constraint.looks() as u16;
+    let nodes = classes.iter_mut().zip(&constraint.census.territory.domains[positions.clone()]);
+    if constraint.per_host {
+        nodes.for_each(|(class, domain)| *class = *class * base + u16::from(*domain != NO_DOMAIN));
+        constraint.census.each_count(positions, |offset, count| classes[offset] += count as u16);
+    } else {
+        nodes.for_each(|(class, domain)| *class = *class * base + domain.wrapping_add(1));
+    }
+}
+
 #[cfg(test)]
 mod tests {
+    use rand::{RngExt, SeedableRng};
+
     use super::*;
-    use crate::sim::cases::{Fields, scheduler_cases};
+    use crate::sim::{
+        cases::{Fields, scheduler_cases},
+        scheduler::census::{Counter, Territory},
+    };
+
+    /// Each node's domain and matching pods, under one constraint.
+    struct Layout {
+        domains: Vec<i64>,
+        pods: Vec<i64>,
+        max_skew: u32,
+        per_host: bool,
+    }
+
+    fn scores(layouts: &[Layout], feasible: &[bool], by_default: bool) -> Vec<i64> {
+        let takes_part = |node: &usize| by_default || layouts.iter().all(|layout| layout.domains[*node] >= 0);
+        let count = |layout: &Layout| {
+            let (territory, mut counter) =
+                (Territory::of(layout.domains.iter().map(|domain| *domain as Domain)), Counter::default());
+            for node in (0..feasible.len()).filter(takes_part) {
+                counter.add(territory.domains[node], layout.pods[node] as i32, false);
+            }
+            (counter, territory)
+        };
+        let counted: Vec<_> = layouts.iter().map(count).collect();
+        let constraints: Vec<_> = (layouts.iter().zip(&counted))
+            .map(|(&Layout { max_skew, per_host, .. }, (counter, territory))| Constraint {
+                census: Census { counter, territory },
+                max_skew,
+                per_host,
+            })
+            .collect();
+        let mut window = Window::of(feasible.iter().copied());
+        Scratch::default().score(&constraints, by_default, &mut window);
+        window.scores(WEIGHT)
+    }
 
     #[test]
     fn scores_match_upstream() {
         for row in scheduler_cases("topology_spread_score") {
-            let (rows, by_default) = (row.list("constraints"), row.int("system_default") == 1);
-            let takes_part = |node: usize| by_default || rows.iter().all(|row| row.ints("domain")[node] >= 0);
-            let census = |row: &serde_json::Value| {
-                let domains: Vec<u32> = row.ints("domain").into_iter().map(|domain| domain as u32).collect();
-                let mut counter = Counter::default();
-                for (node, pods) in row.ints("matching").into_iter().enumerate().filter(|(node, _)| takes_part(*node)) {
-                    counter.add(domains[node], pods as i32, false);
-                }
-                (counter, domains)
+            let layout = |row: &serde_json::Value| Layout {
+                domains: row.ints("domain"),
+                pods: row.ints("matching"),
+                max_skew: row.count("max_skew"),
+                per_host: row.int("per_host") == 1,
             };
-            let counted: Vec<_> = rows.iter().map(census).collect();
-            let constraints: Vec<_> = (rows.iter().zip(&counted))
-                .map(|(row, (counter, domains))| Constraint {
-                    counter,
-                    domains,
-                    bound: 16,
-                    max_skew: row.count("max_skew"),
-                    per_host: row.int("per_host") == 1,
-                })
-                .collect();
-            let found: Vec<u32> =
-                (0..).zip(row.ints("feasible")).filter(|(_, feasible)| *feasible == 1).map(|(node, _)| node).collect();
-            let mut totals = vec![0; found.len()];
-            Scratch::default().score(&constraints, by_default, &found, &mut totals);
-            assert_eq!(
-                totals.iter().map(|total| i64::from(total / WEIGHT)).collect::<Vec<_>>(),
-                row.ints("expected"),
-                "{row}"
-            );
+            let layouts: Vec<_> = row.list("constraints").iter().map(layout).collect();
+            let feasible: Vec<_> = row.ints("feasible").iter().map(|feasible| *feasible == 1).collect();
+            assert_eq!(scores(&layouts, &feasible, row.int("system_default") == 1), row.ints("expected"), "{row}");
+        }
+    }
+
+    /// A rejected node with many pods and no zone changes no score, but makes too many classes to share.
+    #[test]
+    fn shared_classes_score_as_single_nodes_do() {
+        let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(1);
+        for _ in 0..50 {
+            let mut pods: Vec<i64> = (0..100).map(|_| rng.random_range(0..3)).collect();
+            let mut zones: Vec<i64> = (0..100).map(|_| rng.random_range(-1..3)).collect();
+            let mut feasible: Vec<bool> = (0..100).map(|_| rng.random_bool(0.7)).collect();
+            (zones[0], feasible[0]) = (-1, false);
+            let [shared, single] = [0, 500].map(|crowd| {
+                pods[0] = crowd;
+                let by_host = Layout { domains: (0..100).collect(), pods: pods.clone(), max_skew: 3, per_host: true };
+                let by_zone = Layout { domains: zones.clone(), pods: pods.clone(), max_skew: 5, per_host: false };
+                scores(&[by_host, by_zone], &feasible, true)
+            });
+            assert_eq!(shared, single);
         }
     }
 }
