@@ -13,6 +13,7 @@ mod controller;
 mod ending;
 mod eviction;
 mod kubelet;
+mod prefetch;
 mod process;
 mod queue;
 mod recorder;

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 pub use self::{arena::*, node::*, pod::*, workload::*};
-use super::process::Process;
+use super::{chance::name_of, process::Process};
 use crate::model::{NodeId, Scenario, ServiceId, SwitchId, Ustr, WorkloadId};
 
 #[derive(Clone, Copy, Debug)]
@@ -43,6 +43,7 @@ pub struct Cluster<'a> {
     pub processes: ByPod<SmallVec<[Process; 1]>>,
     pub sets: Vec<Set>,
     pub workloads: Vec<WorkloadState>,
+    workload_names: Vec<u64>,
     pub nodes: Vec<NodeObject<'a>>,
     pub switches: Vec<bool>,
     pub steering: FxHashMap<ServiceId, Steering>,
@@ -65,6 +66,7 @@ impl<'a> Cluster<'a> {
             processes: ByPod::default(),
             sets: Vec::new(),
             workloads: scenario.workloads.iter().map(|_| WorkloadState::new(scenario.zones.len())).collect(),
+            workload_names: scenario.workloads.iter().map(|workload| name_of(&workload.title)).collect(),
             nodes: scenario.nodes.iter().map(NodeObject::new).collect(),
             switches: scenario.switches.clone(),
             steering: FxHashMap::default(),

@@ -22,6 +22,7 @@ use super::{
     client::Client,
     cluster::{PodChange, PodId, SetId},
     context::Context,
+    prefetch::prefetch,
     process::Load,
     queue::Event,
 };
@@ -39,6 +40,7 @@ enum Controller {
 
 struct Watcher {
     controller: Controller,
+    kind: Kind,
     /// Whether a sync is already on its way.
     queued: bool,
 }
@@ -53,10 +55,6 @@ pub struct Controllers {
     clients: [Client; 8],
 }
 
-fn client_index(cx: &Context, workload: WorkloadId) -> usize {
-    cx.scenario.workloads[workload].kind as usize
-}
-
 impl Controllers {
     pub fn new(scenario: &Scenario) -> Self {
         let watcher = |workload: &crate::model::Workload| {
@@ -68,7 +66,7 @@ impl Controllers {
                 Kind::StatefulSet => Controller::Stateful(Box::default()),
                 Kind::Job | Kind::CronJob => Controller::Batch(Box::default()),
             };
-            Watcher { controller, queued: false }
+            Watcher { controller, kind: workload.kind, queued: false }
         };
         let daemon_sets =
             crate::model::with_ids(&scenario.workloads).filter(|(_, workload)| workload.kind == Kind::DaemonSet);
@@ -147,7 +145,7 @@ impl Controllers {
         let id = cx.cluster.sets[set].workload;
         match self.watchers[id].controller {
             Controller::Daemon(_) | Controller::Stateful(_) | Controller::Batch(_) => self.spec_changed(cx, id),
-            _ => self.replica_sets.released(cx, set),
+            _ => self.replica_sets.wake(cx, set),
         }
     }
 
@@ -200,7 +198,7 @@ impl Controllers {
         if !std::mem::replace(&mut self.watchers[id].queued, true) {
             let at = match self.watchers[id].controller {
                 Controller::Replicas => cx.now,
-                _ => self.clients[client_index(cx, id)].write(cx.now),
+                _ => self.clients[self.watchers[id].kind as usize].write(cx.now),
             };
             cx.queue.at(at, Event::Sync(id));
         }
@@ -213,7 +211,8 @@ impl Controllers {
 
     pub fn run(&mut self, cx: &mut Context, load: &mut dyn Load, id: WorkloadId) {
         let Some(version) = cx.version(id) else { return };
-        let api = &mut Api { client: &mut self.clients[client_index(cx, id)], admission: &mut self.admission };
+        let api =
+            &mut Api { client: &mut self.clients[self.watchers[id].kind as usize], admission: &mut self.admission };
         let again = match &mut self.watchers[id].controller {
             Controller::Replicas => {
                 let set = replica_set::follow_spec(cx, id, version);
@@ -229,6 +228,25 @@ impl Controllers {
         if !again.is_never() && !std::mem::replace(&mut self.watchers[id].queued, true) {
             cx.queue.at(again, Event::Sync(id));
         }
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, id: WorkloadId) {
+        prefetch(&self.watchers, id.0 as usize);
+    }
+
+    #[inline(always)]
+    pub fn prefetch_set(&self, set: SetId) {
+        self.replica_sets.prefetch(set);
+    }
+
+    #[inline(always)]
+    pub fn prefetch_writes(&self, set: SetId) {
+        self.replica_sets.prefetch_writes(set);
+    }
+
+    pub fn next_victims(&self, set: SetId) -> impl Iterator<Item = PodId> {
+        self.replica_sets.next_victims(set)
     }
 
     pub fn finish(&mut self, cx: &mut Context) {

@@ -18,6 +18,7 @@ use super::{
     chance::{LazyStream, Purpose},
     cluster::{ByPod, Fate, PodChange, PodId},
     context::Context,
+    prefetch::prefetch,
     process::{Load, Process},
     queue::Event,
 };
@@ -153,6 +154,11 @@ impl Kubelets {
     #[inline(always)]
     pub fn prefetch(&self, id: PodId) {
         self.workers.prefetch(id);
+    }
+
+    #[inline(always)]
+    pub fn prefetch_host(&self, node: NodeId) {
+        prefetch(&self.shared.hosts, node.0 as usize);
     }
 
     pub fn wake(&mut self, cx: &mut Context, load: &mut dyn Load, id: PodId) {
@@ -336,7 +342,7 @@ impl<'t, 'a> Turn<'t, 'a> {
 
     fn stream(&self, purpose: Purpose, index: usize) -> LazyStream {
         let life = (index as u64) << 32 | u64::from(self.worker.slots[index].lives);
-        LazyStream::new(self.cx.seed, purpose, [self.cx.cluster.pods[self.id].stable_name(self.cx.scenario), life])
+        LazyStream::new(self.cx.seed, purpose, [self.cx.cluster.stable_name(self.id), life])
     }
 
     fn blame(&mut self, index: usize, cause: Cause) {

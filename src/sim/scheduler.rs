@@ -11,7 +11,6 @@ mod shapes;
 mod waiting;
 mod window;
 
-
 pub use self::rules::Rules;
 use self::{
     attempt::Search,
@@ -79,6 +78,11 @@ impl<'a> Scheduler<'a> {
             },
             _ => (),
         }
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, pod: PodId) {
+        self.ledger.seats.prefetch(pod);
     }
 
     fn enqueue(&mut self, cx: &mut Context, id: PodId) {

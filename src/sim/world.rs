@@ -1,5 +1,7 @@
 //! The dispatcher: it hands each event to its component, and each change of the cluster to whoever watches it.
 
+mod foresight;
+
 use super::{
     Keep, Simulator,
     autoscaler::{ClusterAutoscaler, Horizontal, Vertical},
@@ -19,9 +21,6 @@ use super::{
 use crate::model::{
     Cause, Exit, Figure, Kind, NodeId, RestartPolicy, Run, Runaway, Time, WorkloadId, limits, with_ids,
 };
-
-/// What an event needs is asked of memory this many events before it.
-const LOOKAHEAD: usize = 4;
 
 pub struct World<'a> {
     cx: Context<'a>,
@@ -150,19 +149,10 @@ impl<'a> World<'a> {
         {
             return Err(self.runaway());
         }
-        if let Some(Event::Kubelet(pod) | Event::Bind(pod)) = self.cx.queue.ahead(LOOKAHEAD) {
-            self.prefetch(pod);
-        }
+        self.look_ahead();
         self.handle(event);
         self.settle();
         Ok(true)
-    }
-
-    #[inline(always)]
-    fn prefetch(&self, pod: PodId) {
-        self.cx.cluster.pods.prefetch(pod);
-        self.cx.cluster.processes.prefetch(pod);
-        self.kubelets.prefetch(pod);
     }
 
     #[cold]

@@ -7,23 +7,15 @@ use std::{
     ops::{Index, IndexMut},
 };
 
+use crate::sim::prefetch::prefetch;
+
 /// Tables start at this size, which spares a small run their growing.
 const TYPICAL_PODS: usize = 24;
-const CACHE_LINE: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PodId {
     slot: u32,
     generation: NonZeroU32,
-}
-
-/// Asks for the memory of `items[index]` without waiting for it. In a large cluster most of an event is such waiting.
-#[inline(always)]
-pub fn prefetch<T>(items: &[T], index: usize) {
-    let start = items.as_ptr().wrapping_add(index).cast::<u8>();
-    for line in 0..=size_of::<T>().div_ceil(CACHE_LINE) {
-        branches::prefetch_read_data::<_, 0>(start.wrapping_add((line * CACHE_LINE).min(size_of::<T>() - 1)));
-    }
 }
 
 pub struct ByPod<T> {
@@ -81,7 +73,8 @@ impl<T> ByPod<T> {
 
     #[inline]
     pub fn remove(&mut self, id: PodId) -> Option<T> {
-        let (_, item) = self.slots.get_mut(id.slot as usize)?.take_if(|(generation, _)| *generation == id.generation)?;
+        let (_, item) =
+            self.slots.get_mut(id.slot as usize)?.take_if(|(generation, _)| *generation == id.generation)?;
         self.len -= 1;
         Some(item)
     }

@@ -18,6 +18,7 @@ pub struct NodeObject<'a> {
     pub present: bool,
     pub powered: bool,
     pub ready: bool,
+    pub zone: Option<u32>,
     pub labels: Cow<'a, Labels>,
     /// A cordon is a taint here.
     pub taints: Vec<Taint>,
@@ -31,6 +32,7 @@ impl<'a> NodeObject<'a> {
             present: node.present,
             powered: true,
             ready: true,
+            zone: node.zone.map(|zone| zone as u32),
             labels: Cow::Borrowed(&node.labels),
             taints: node.taints.clone(),
             pods: Vec::new(),

@@ -6,7 +6,6 @@ use crate::{
     sim::chance::{mix, name_of},
 };
 
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PodChange {
     Created,
@@ -126,19 +125,6 @@ impl Pod {
         self.resized = Some(Box::new(resources));
     }
 
-    /// The same for this pod in every variant of a scenario.
-    pub fn stable_name(&self, scenario: &Scenario) -> u64 {
-        let owner = |id: WorkloadId| name_of(&scenario.workloads[id].title);
-        match self.name {
-            PodName::Generated(id, revision, count) => mix(owner(id), u64::from(revision) << 32 | u64::from(count)),
-            PodName::Ordinal(id, ordinal) => {
-                mix(mix(owner(id), name_of(&scenario.templates[self.template].hash)), ordinal.into())
-            }
-            PodName::Bare(index) => name_of(&scenario.bare_pods[index as usize].name),
-            PodName::Arrival(index) => index.into(),
-        }
-    }
-
     pub fn name(&self, scenario: &Scenario) -> String {
         match self.name {
             PodName::Generated(id, revision, count) => {
@@ -204,6 +190,21 @@ impl Cluster<'_> {
 
     pub fn workload_of(&self, pod: PodId) -> Option<WorkloadId> {
         self.pods[pod].set.map(|set| self.sets[set].workload)
+    }
+
+    /// The same for this pod in every variant of a scenario.
+    pub fn stable_name(&self, id: PodId) -> u64 {
+        match self.pods[id].name {
+            PodName::Generated(owner, revision, count) => {
+                mix(self.workload_names[owner], u64::from(revision) << 32 | u64::from(count))
+            }
+            PodName::Ordinal(owner, ordinal) => {
+                let hash = name_of(&self.scenario.templates[self.pods[id].template].hash);
+                mix(mix(self.workload_names[owner], hash), ordinal.into())
+            }
+            PodName::Bare(index) => name_of(&self.scenario.bare_pods[index as usize].name),
+            PodName::Arrival(index) => index.into(),
+        }
     }
 
     pub fn create_pod(&mut self, pod: Pod) -> PodId {
@@ -341,10 +342,8 @@ impl Cluster<'_> {
         for tally in [&mut set.tally, &mut workload.tally, &mut self.total] {
             tally.shift(&from.tally, &to.tally);
         }
-        if let Some(zone) =
-            pod.node.filter(|_| from.placed != to.placed).and_then(|node| self.scenario.nodes[node].zone)
-        {
-            workload.by_zone[zone] += to.placed - from.placed;
+        if let Some(zone) = pod.node.filter(|_| from.placed != to.placed).and_then(|node| self.nodes[node].zone) {
+            workload.by_zone[zone as usize] += to.placed - from.placed;
         }
     }
 }

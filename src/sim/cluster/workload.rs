@@ -1,5 +1,7 @@
 //! Workloads, and the sets that hold their pods: one for each ReplicaSet, revision or Job.
 
+use smallvec::{SmallVec, smallvec};
+
 use super::{Change, Cluster, PodId};
 use crate::model::{Counts, Resources, TemplateId, Time, VersionId, WorkloadId, ids, push};
 
@@ -54,9 +56,9 @@ pub struct WorkloadState {
     pub version: Option<VersionId>,
     pub replicas: u32,
     /// Oldest first.
-    pub sets: Vec<SetId>,
+    pub sets: SmallVec<[SetId; 4]>,
     pub tally: Tally,
-    pub by_zone: Vec<i32>,
+    pub by_zone: SmallVec<[i32; 4]>,
     pub standing: Standing,
     /// What a vertical autoscaler gives its main container: requests, then limits.
     pub recommended: Option<(Resources, Resources)>,
@@ -67,9 +69,9 @@ impl WorkloadState {
         Self {
             version: None,
             replicas: 0,
-            sets: Vec::new(),
+            sets: SmallVec::new(),
             tally: Tally::default(),
-            by_zone: vec![0; zones],
+            by_zone: smallvec![0; zones],
             standing: Standing::RolledOut,
             recommended: None,
         }

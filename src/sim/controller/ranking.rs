@@ -2,14 +2,15 @@
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
-use rustc_hash::FxHashMap;
+use fixedbitset::FixedBitSet;
 use smallvec::SmallVec;
 
 use crate::{
-    model::{NodeId, Time},
+    model::{NodeId, Time, WorkloadId},
     sim::{
         cluster::{Pod, PodChange, PodId, SetId},
         context::Context,
+        prefetch::prefetch,
     },
 };
 
@@ -56,87 +57,105 @@ impl Facts {
 /// A pod is entered again whenever its rank may have fallen. One whose rank has risen is found out when it comes to the top.
 pub(super) struct Ranking {
     set: SetId,
-    queue: BinaryHeap<Reverse<(Rank, PodId)>>,
-    /// The owner's active pods on each node.
-    on_node: FxHashMap<NodeId, SmallVec<[PodId; 2]>>,
-    counts_related: bool,
+    /// As they stood at first, with the lowest at the end; then those entered since.
+    sorted: Vec<Reverse<(Rank, PodId)>>,
+    entered: BinaryHeap<Reverse<(Rank, PodId)>>,
+    /// The workload whose other pods on a node count against a pod.
+    owner: Option<WorkloadId>,
+    /// The nodes that have had one of the owner's pods, and several. Only on those is there anything to count.
+    used: FixedBitSet,
+    shared: FixedBitSet,
 }
 
 impl Ranking {
     pub(super) fn new(cx: &Context, set: SetId) -> Self {
         let (workload, own) = (cx.cluster.sets[set].workload, &cx.cluster.sets[set].pods);
-        let counts_related = cx.scenario.workloads[workload].kind.owns_replica_sets();
-        let mut ranking = Self {
-            set,
-            queue: BinaryHeap::with_capacity(own.len() * 2),
-            on_node: FxHashMap::with_capacity_and_hasher(own.len() * 3 / 2, Default::default()),
-            counts_related,
-        };
-        for id in cx.cluster.pods_of(workload).filter(|_| counts_related) {
-            seat(&cx.cluster.pods[id]).into_iter().for_each(|node| ranking.on_node.entry(node).or_default().push(id));
+        let owner = cx.scenario.workloads[workload].kind.owns_replica_sets().then_some(workload);
+        let [used, shared] = [(); 2].map(|()| FixedBitSet::with_capacity(cx.cluster.nodes.len()));
+        let mut ranking = Self { set, sorted: Vec::new(), entered: BinaryHeap::new(), owner, used, shared };
+        for node in cx.cluster.pods_of(workload).filter_map(|id| seat(&cx.cluster.pods[id])) {
+            ranking.note_seat(node);
         }
-        own.iter().for_each(|id| ranking.enter(cx, *id));
+        ranking.sorted = own.iter().filter_map(|id| Some(Reverse((ranking.rank(cx, *id)?, *id)))).collect();
+        ranking.sorted.sort_unstable();
         ranking
     }
 
+    /// Tells whether the node may have another of the owner's pods.
+    fn note_seat(&mut self, node: NodeId) -> bool {
+        let is_shared = self.owner.is_some() && self.used.put(node.0 as usize);
+        if is_shared {
+            self.shared.insert(node.0 as usize);
+        }
+        is_shared
+    }
+
+    fn related<'c>(&self, cx: &'c Context<'c>, node: NodeId) -> impl Iterator<Item = PodId> + use<'c> {
+        let owner = self.owner;
+        let is_related = move |id: &PodId| cx.cluster.workload_of(*id) == owner && cx.cluster.pods[*id].is_active();
+        cx.cluster.nodes[node].pods.iter().copied().filter(is_related)
+    }
+
     fn rank(&self, cx: &Context, id: PodId) -> Option<Rank> {
+        let node = cx.cluster.pods.get(id)?.node.filter(|node| self.shared.contains(node.0 as usize));
+        self.rank_among(cx, id, node.map_or(1, |node| self.related(cx, node).count()))
+    }
+
+    fn rank_among(&self, cx: &Context, id: PodId, related: usize) -> Option<Rank> {
         let pod = cx.cluster.pod(id).filter(|pod| pod.is_active() && pod.set == Some(self.set))?;
         // Pods that were there at 0s have been Ready for as long as they have existed.
         let ready_since = if pod.ready_since == Time::ZERO { pod.created } else { pod.ready_since };
         let [ready_for, age] = [ready_since, pod.created].map(|since| Some(cx.now - cx.stamp(since)));
-        let related = seat(pod).and_then(|node| self.on_node.get(&node)).map_or(0, |pods| pods.len() as u32);
-        let cost = cx.scenario.templates[pod.template].deletion_cost;
-        Some(
-            Facts {
-                bound: pod.bound,
-                running: pod.running,
-                ready: pod.is_ready(),
-                cost,
-                related,
-                ready_for,
-                restarts: pod.restarts,
-                age,
-                uid: pod.uid,
-            }
-            .rank(),
-        )
-    }
-
-    fn enter(&mut self, cx: &Context, id: PodId) {
-        self.queue.extend(self.rank(cx, id).map(|rank| Reverse((rank, id))));
+        let facts = Facts {
+            bound: pod.bound,
+            running: pod.running,
+            ready: pod.is_ready(),
+            cost: cx.scenario.templates[pod.template].deletion_cost,
+            related: if pod.bound { related as u32 } else { 0 },
+            ready_for,
+            restarts: pod.restarts,
+            age,
+            uid: pod.uid,
+        };
+        Some(facts.rank())
     }
 
     /// For any pod of the set's owner.
     pub(super) fn pod_changed(&mut self, cx: &Context, id: PodId, change: PodChange) {
         let pod = &cx.cluster.pods[id];
-        if let (true, Some(node), PodChange::Bound | PodChange::Terminating | PodChange::Ended(_)) =
-            (self.counts_related, pod.node, change)
-        {
-            let neighbours = self.on_node.entry(node).or_default();
-            neighbours.retain(|other| *other != id);
-            if seat(pod).is_some() {
-                let others = neighbours.clone();
-                neighbours.push(id);
-                others.into_iter().for_each(|other| self.enter(cx, other));
+        if let Some(node) = seat(pod).filter(|node| change == PodChange::Bound && self.note_seat(*node)) {
+            let related: SmallVec<[PodId; 8]> = self.related(cx, node).collect();
+            for &other in &related {
+                self.entered.extend(self.rank_among(cx, other, related.len()).map(|rank| Reverse((rank, other))));
             }
-        }
-        if pod.set == Some(self.set) {
-            self.enter(cx, id);
+        } else if pod.set == Some(self.set) {
+            self.entered.extend(self.rank(cx, id).map(|rank| Reverse((rank, id))));
         }
     }
 
     /// Whether outdated entries have come to outweigh the others.
-    pub(super) fn is_cluttered(&self, cx: &Context) -> bool {
-        self.queue.len() > 256 + 16 * cx.cluster.sets[self.set].pods.len()
+    pub(super) fn is_cluttered(&self) -> bool {
+        self.entered.len() > 256 + 16 * self.sorted.capacity()
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch(&self) {
+        prefetch(&self.sorted, self.sorted.len().wrapping_sub(1));
+        prefetch(self.entered.as_slice(), 0);
+    }
+
+    fn pop(&mut self) -> Option<(Rank, PodId)> {
+        let lowest = if self.entered.peek() > self.sorted.last() { self.entered.pop() } else { self.sorted.pop() };
+        lowest.map(|lowest| lowest.0)
     }
 
     pub(super) fn victims(&mut self, cx: &Context, count: usize) -> SmallVec<[PodId; 4]> {
         let mut victims = SmallVec::<[PodId; 4]>::new();
         while victims.len() < count
-            && let Some(Reverse((entered, id))) = self.queue.pop()
+            && let Some((entered, id)) = self.pop()
         {
             match self.rank(cx, id) {
-                Some(rank) if rank > entered => self.queue.push(Reverse((rank, id))),
+                Some(rank) if rank > entered => self.entered.push(Reverse((rank, id))),
                 Some(_) if !victims.contains(&id) => victims.push(id),
                 _ => (),
             }

@@ -17,6 +17,7 @@ use crate::{
         client::{Client, WRITE_LATENCY},
         cluster::{PodChange, PodId, SetId, SetStatus},
         context::Context,
+        prefetch::prefetch,
         queue::Event,
     },
 };
@@ -70,7 +71,7 @@ struct Sync {
     retried: bool,
     /// Whether this sync began straight after a status write, before its cache could show that.
     outdated: bool,
-    ranking: Option<Box<Ranking>>,
+    ranking: Option<Ranking>,
 }
 
 pub(super) struct ReplicaSets {
@@ -90,6 +91,21 @@ impl ReplicaSets {
         }
     }
 
+    #[inline(always)]
+    pub(super) fn prefetch(&self, set: SetId) {
+        prefetch(&self.syncs, set.0 as usize);
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch_writes(&self, set: SetId) {
+        self.syncs[set].writes.prefetch();
+        self.syncs[set].ranking.iter().for_each(Ranking::prefetch);
+    }
+
+    pub(super) fn next_victims(&self, set: SetId) -> impl Iterator<Item = PodId> {
+        self.syncs[set].writes.deletions()
+    }
+
     fn sync_of(&mut self, cx: &Context, set: SetId) -> &mut Sync {
         if self.syncs.len() < cx.cluster.sets.len() {
             self.syncs.resize_with(cx.cluster.sets.len(), Sync::default);
@@ -103,20 +119,19 @@ impl ReplicaSets {
     }
 
     pub(super) fn pod_changed(&mut self, cx: &mut Context, set: SetId, pod: PodId, change: PodChange) {
-        let has_left_already = matches!(change, PodChange::Ended(_)) && cx.cluster.pods[pod].deleted.is_some();
-        let bears_on_rank = change != PodChange::Available && !has_left_already;
-        for sibling in cx.cluster.workloads[cx.cluster.sets[set].workload].sets.iter().filter(|_| bears_on_rank) {
+        // A pod that leaves lowers nobody's rank.
+        let concerned = match change {
+            PodChange::Bound | PodChange::Edited => &cx.cluster.workloads[cx.cluster.sets[set].workload].sets[..],
+            PodChange::Available | PodChange::Terminating | PodChange::Ended(_) => &[],
+            _ => std::slice::from_ref(&set),
+        };
+        for sibling in concerned {
             if let Some(kept) = self.syncs.get_mut(sibling.0 as usize).map(|sync| &mut sync.ranking) {
-                // A pod that changed hands would leave the counts wrong.
-                kept.take_if(|ranking| change == PodChange::Edited || ranking.is_cluttered(cx));
+                // A pod that changed hands may share a node unnoticed.
+                kept.take_if(|ranking| change == PodChange::Edited || ranking.is_cluttered());
                 kept.iter_mut().for_each(|ranking| ranking.pod_changed(cx, pod, change));
             }
         }
-        self.wake(cx, set);
-    }
-
-    pub(super) fn released(&mut self, cx: &mut Context, set: SetId) {
-        self.syncs.iter_mut().for_each(|sync| sync.ranking = None);
         self.wake(cx, set);
     }
 
@@ -147,9 +162,7 @@ impl ReplicaSets {
         let surplus = sync.status.replicas.saturating_sub(set.spec).min(BURST);
         if surplus > 0 {
             let is_emptied = set.spec == 0;
-            for victim in
-                sync.ranking.get_or_insert_with(|| Box::new(Ranking::new(cx, id))).victims(cx, surplus as usize)
-            {
+            for victim in sync.ranking.get_or_insert_with(|| Ranking::new(cx, id)).victims(cx, surplus as usize) {
                 sync.writes.send(cx, &mut self.client, Write::Delete(victim));
             }
             sync.ranking.take_if(|_| is_emptied);

@@ -2,11 +2,13 @@
 
 use crate::{
     model::{
-        Cause, Effect, Figure, MEBIBYTE, MEMORY_PRESSURE_TAINT, NodeId, Reason, Role, Scenario, Taint, Template, Time,
+        Cause, Effect, Figure, MEBIBYTE, MEMORY_PRESSURE_TAINT, Node, NodeId, Reason, Role, Scenario, Taint, Template,
+        Time,
     },
     sim::{
         cluster::PodId,
         context::Context,
+        prefetch::prefetch,
         process::{Load, oom_score_adjustment},
         queue::Event,
     },
@@ -28,6 +30,7 @@ pub enum Relief {
 struct Watch {
     /// The most that its running containers could ever use; while that fits, nothing is watched.
     ceiling: f64,
+    allocatable: f64,
     pressure_until: Option<Time>,
     evicting: Option<PodId>,
 }
@@ -55,14 +58,20 @@ fn adjustment(template: &Template, index: usize, capacity: f64) -> f64 {
 impl MemoryWatch {
     pub fn new(scenario: &Scenario) -> Self {
         let watched = scenario.programs.iter().any(|program| program.uses_memory());
-        Self { nodes: vec![Watch::default(); if watched { scenario.nodes.len() } else { 0 }] }
+        let watch = |node: &Node| Watch { allocatable: node.allocatable.memory as f64, ..Watch::default() };
+        Self { nodes: scenario.nodes.iter().filter(|_| watched).map(watch).collect() }
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, node: NodeId) {
+        prefetch(&self.nodes, node.0 as usize);
     }
 
     /// A container started (`sign` 1) or exited (-1).
     pub fn process_changed(&mut self, cx: &mut Context, pod: PodId, index: usize, sign: f64) {
         let Some(node) = cx.cluster.pods[pod].node.filter(|_| !self.nodes.is_empty()) else { return };
         let process = &cx.cluster.processes[pod][index];
-        let allocatable = cx.scenario.nodes[node].allocatable.memory as f64;
+        let allocatable = self.nodes[node].allocatable;
         let grows = process.leak > 0.0 || process.per_request > 0.0;
         let most = if grows { 2.0 * allocatable } else { process.base.max(process.peak).into() };
         let limit = cx.template(pod).containers[index].limits.memory;
@@ -75,7 +84,7 @@ impl MemoryWatch {
     }
 
     pub fn check(&mut self, cx: &mut Context, load: &mut dyn Load, node: NodeId) -> Option<Relief> {
-        let (now, allocatable) = (cx.now, cx.scenario.nodes[node].allocatable.memory as f64);
+        let (now, allocatable) = (cx.now, self.nodes[node].allocatable);
         let (mut usage, mut growth, mut varies) = (Vec::new(), 0.0, false);
         for &pod in &cx.cluster.nodes[node].pods {
             for (index, process) in

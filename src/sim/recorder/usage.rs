@@ -1,6 +1,5 @@
 //! Samples CPU and memory for the charts. It only reads, so a run is the same with it and without.
 
-
 use crate::{
     model::{Time, UsageRow, WorkloadId, with_ids},
     sim::{
@@ -38,7 +37,7 @@ impl Sampler {
                 let used =
                     (process.cpu_used(cx.now) + usage.cpu, process.throttled_periods(cx.now) + usage.throttled_periods);
                 let before = self.before.remove(pod).filter(|before| before.0 <= used.0).unwrap_or_default();
- self.before.insert(pod, used);
+                self.before.insert(pod, used);
                 let (cpu, memory) = ((used.0 - before.0).as_seconds() / elapsed, process.memory(cx.now, usage.open));
                 pods += 1.0;
                 row.mean_cpu += cpu;

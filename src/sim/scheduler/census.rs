@@ -41,8 +41,9 @@ impl Scope {
                 .selected_by
                 .is_none_or(|placement| scenario.placements[placement].selects(scenario.nodes[node].name, labels))
             && self.tolerated_by.is_none_or(|placement| scenario.placements[placement].repelled_by(taints).is_none());
-        let domain =
-            self.key.map_or(Some(rules.positions[node] as Domain), |key| rules.domains.get(&(key, labels.get(key)?)).copied());
+        let domain = self
+            .key
+            .map_or(Some(rules.positions[node] as Domain), |key| rules.domains.get(&(key, labels.get(key)?)).copied());
         domain.filter(|_| takes_part).unwrap_or(NO_DOMAIN)
     }
 }
@@ -91,11 +92,15 @@ impl Territory {
     }
 }
 
+/// How far from its guess a search looks first.
+const NEAR: usize = 8;
+
 /// Counts by domain.
 #[derive(Clone, Default)]
 pub(super) struct Counter {
     /// In order of domain. Only those that have had a pod are here, so a small workload takes little room.
     counts: SmallVec<[(Domain, u32); 4]>,
+    last: Domain,
     pub(super) total: u32,
     /// No count is above this.
     pub(super) highest: u32,
@@ -105,12 +110,20 @@ pub(super) struct Counter {
 }
 
 impl Counter {
+    /// It looks first where an even spread would have the domain, since each step of a search waits for memory.
     #[inline(always)]
     fn find(&self, domain: Domain) -> Result<usize, usize> {
-        match self.counts.get(usize::from(domain)) {
-            Some((found, _)) if *found == domain => Ok(domain.into()),
-            _ => self.counts.binary_search_by_key(&domain, |(domain, _)| *domain),
+        let counts = &self.counts[..];
+        let guess = (u32::from(domain) * counts.len() as u32 / (u32::from(self.last) + 1)) as usize;
+        if counts.get(guess).is_some_and(|(found, _)| *found == domain) {
+            return Ok(guess);
         }
+        let near = guess.saturating_sub(NEAR)..guess + NEAR;
+        let (first, counts) = match counts.get(near.clone()) {
+            Some(near_ones @ [low, .., high]) if (low.0 <= domain) & (domain <= high.0) => (near.start, near_ones),
+            _ => (0, counts),
+        };
+        counts.binary_search_by_key(&domain, |(domain, _)| *domain).map(|at| first + at).map_err(|at| first + at)
     }
 
     #[inline(always)]
@@ -124,6 +137,7 @@ impl Counter {
         }
         let at = self.find(domain).unwrap_or_else(|at| {
             self.counts.insert(at, (domain, 0));
+            self.last = self.last.max(domain);
             at
         });
         let count = &mut self.counts[at].1;

@@ -10,7 +10,10 @@ use super::{
 };
 use crate::{
     model::{NodeId, Resources, Template, TemplateId, Ustr},
-    sim::{cluster::{ByPod, PodId}, context::Context},
+    sim::{
+        cluster::{ByPod, PodId},
+        context::Context,
+    },
 };
 
 /// A pod that wants a node.
@@ -93,7 +96,7 @@ pub(super) struct Ledger<'a> {
     /// Preemptors, by the position that is kept for them.
     pub(super) nominees: FxHashMap<u32, Vec<PodId>>,
     nominations: ByPod<u32>,
-    seats: ByPod<Seat>,
+    pub(super) seats: ByPod<Seat>,
     counters: Vec<Counter>,
     territories: Cow<'a, [Territory]>,
 }

@@ -11,7 +11,12 @@ use super::{
 };
 use crate::{
     model::{Cause, Figure, Reason, Time},
-    sim::{client::Client, cluster::{ByPod, PodId}, context::Context, eviction},
+    sim::{
+        client::Client,
+        cluster::{ByPod, PodId},
+        context::Context,
+        eviction,
+    },
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -3,6 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashMap};
+use smallvec::SmallVec;
 
 use super::census::{CounterId, Domain, NO_DOMAIN, Scope, Territory};
 use crate::model::{
@@ -21,10 +22,10 @@ pub(super) struct SpreadRule {
 
 #[derive(Default)]
 pub(super) struct TemplateRules {
-    pub(super) feeds: Vec<CounterId>,
+    pub(super) feeds: SmallVec<[CounterId; 4]>,
     pub(super) ports: Option<CounterId>,
     pub(super) hard_spreads: Vec<SpreadRule>,
-    pub(super) soft_spreads: Vec<SpreadRule>,
+    pub(super) soft_spreads: SmallVec<[SpreadRule; 2]>,
     pub(super) spreads_by_default: bool,
     pub(super) required: Vec<CounterId>,
     pub(super) satisfies_itself: bool,

@@ -18,7 +18,11 @@ use super::{
 };
 use crate::{
     model::{Cause, Reason, TemplateId, Time},
-    sim::{client::Client, cluster::{ByPod, PodId}, context::Context},
+    sim::{
+        client::Client,
+        cluster::{ByPod, PodId},
+        context::Context,
+    },
 };
 
 /// A change that may help a parked pod.
@@ -198,7 +202,7 @@ impl Waiting {
             Hint::Node(position) => (Some(position), None),
         };
         let feeds = template.map(|template| &rules.templates[template].feeds);
-        if position.is_none() && feeds.is_some_and(Vec::is_empty) {
+        if position.is_none() && feeds.is_some_and(|feeds| feeds.is_empty()) {
             return;
         }
         for &pod in position.and_then(|position| ledger.nominees.get(&position)).into_iter().flatten() {

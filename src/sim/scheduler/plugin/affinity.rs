@@ -7,7 +7,8 @@ const WEIGHT: i16 = 2;
 
 pub(super) fn gates<'r>(ledger: &Ledger, rules: &'r TemplateRules) -> impl Iterator<Item = Gate> + 'r {
     // The first pod of a group that is drawn to itself has to go somewhere.
-    let first = rules.satisfies_itself && rules.required.iter().all(|counter| ledger.census(*counter).counter.total == 0);
+    let first =
+        rules.satisfies_itself && rules.required.iter().all(|counter| ledger.census(*counter).counter.total == 0);
     let allowed = u32::from(!first)..=u32::MAX;
     let required = rules.required.iter().map(move |&counter| Gate {
         counter,

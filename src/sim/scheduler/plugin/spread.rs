@@ -37,19 +37,21 @@ impl Constraint<'_> {
     }
 }
 
+/// Nodes that look alike to every constraint are one class, which is scored once. Class 0 is the rejected nodes.
+const CLASSES: usize = 256;
 const NO_NODE: u32 = u32::MAX;
 
-/// Nodes that look alike to every constraint are one class, which is scored once. Class 0 is the rejected nodes.
+/// A node that is scored, for itself or for its class.
+struct Example {
+    position: u32,
+    raw: u32,
+}
+
 #[derive(Default)]
 pub(in crate::sim::scheduler) struct Scratch {
     /// By position.
     classes: Vec<u16>,
-    /// By class: the position of one of its nodes.
-    examples: Vec<u32>,
-    /// Each class that is scored, with its example, and later its raw score.
-    scored: Vec<(usize, u32)>,
-    /// By class.
-    scores: Vec<i16>,
+    examples: Vec<Example>,
     domains: Vec<Domain>,
     /// ln(size + 2), by size.
     weights: Vec<f64>,
@@ -74,70 +76,75 @@ pub(in crate::sim::scheduler) fn score(
 
 impl Scratch {
     fn score(&mut self, constraints: &[Constraint], by_default: bool, window: &mut Window) {
-        self.classify(constraints, window);
+        let possible = constraints.iter().fold(1_usize, |count, constraint| count.saturating_mul(constraint.looks()));
+        let by_class = possible < window.feasible.min(CLASSES);
+        self.examples.clear();
+        if by_class {
+            self.classify(constraints, possible, window);
+        } else {
+            self.examples.extend(window.feasible_positions().map(|at| Example { position: at as u32, raw: 0 }));
+        }
         let takes_part =
             |position: u32| by_default || constraints.iter().all(|constraint| constraint.domain(position) != NO_DOMAIN);
-        self.scored.clear();
-        self.scored.extend(self.examples.iter().copied().enumerate().skip(1).filter(|(_, node)| *node != NO_NODE));
         let mut hosts = window.feasible;
-        if self.scored.extract_if(.., |(_, example)| !takes_part(*example)).count() > 0 {
+        if self.examples.extract_if(.., |example| !takes_part(example.position)).count() > 0 {
             hosts = window.feasible_positions().filter(|position| takes_part(*position as u32)).count();
         }
+        let (least, most) = self.find_raw_scores(constraints, hosts);
+        let scored = self.examples.iter().map(|Example { position, raw }| {
+            (*position as usize, WEIGHT * (100 * (most + least - raw)).checked_div(most).unwrap_or(100) as i16)
+        });
+        if !by_class {
+            return scored.for_each(|(position, score)| window.totals[position] += score);
+        }
+        let mut scores = [0; CLASSES];
+        scored.for_each(|(position, score)| scores[usize::from(self.classes[position])] = score);
+        for span in window.spans() {
+            let nodes = window.totals[span.clone()].iter_mut().zip(&self.classes[span]);
+            nodes.for_each(|(total, class)| *total += scores[usize::from(*class) % CLASSES]);
+        }
+    }
+
+    /// A node's class has a digit for each constraint. Each class gets one example.
+    fn classify(&mut self, constraints: &[Constraint], possible: usize, window: &Window) {
+        let mut positions = [NO_NODE; CLASSES];
+        self.classes.resize(window.totals.len(), 0);
+        for span in window.spans() {
+            let (classes, totals) = (&mut self.classes[span.clone()], &window.totals[span.clone()]);
+            classes.fill(0);
+            constraints.iter().for_each(|constraint| append_digit(constraint, span.clone(), classes));
+            classes.iter_mut().zip(totals).for_each(|(class, total)| *class = if *total < 0 { 0 } else { *class + 1 });
+            classes.iter().zip(span).for_each(|(class, at)| positions[usize::from(*class) % CLASSES] = at as u32);
+        }
+        let present = positions[1..=possible].iter().filter(|position| **position != NO_NODE);
+        self.examples.extend(present.map(|&position| Example { position, raw: 0 }));
+    }
+
+    /// Returns the least and the most.
+    fn find_raw_scores(&mut self, constraints: &[Constraint], hosts: usize) -> (u32, u32) {
         let weigh = |constraint: &Constraint| {
             let size = if constraint.per_host { hosts } else { self.distinct_domains(constraint) };
             self.weight(size)
         };
         let weights: SmallVec<[f64; 2]> = constraints.iter().map(weigh).collect();
-        let raw = |position: u32| {
-            let term = |(constraint, weight): (&Constraint, &f64)| match constraint.domain(position) {
-                NO_DOMAIN => 0.0,
-                domain => f64::from(constraint.census.counter.get(domain)) * weight + f64::from(constraint.max_skew - 1),
-            };
-            (constraints.iter().zip(&weights).map(term).sum::<f64>() + 0.5) as u32
-        };
         let (mut least, mut most) = (u32::MAX, 0);
-        for (_, example) in &mut self.scored {
-            *example = raw(*example).min(1 << 24);
-            (least, most) = (least.min(*example), most.max(*example));
-        }
-        self.scores.clear();
-        self.scores.resize(self.examples.len(), 0);
-        let scores = &mut self.scores[..];
-        for &(class, raw) in &self.scored {
-            scores[class] = WEIGHT * (100 * (most + least - raw)).checked_div(most).unwrap_or(100) as i16;
-        }
-        for span in window.spans() {
-            let nodes = window.totals[span.clone()].iter_mut().zip(&self.classes[span]);
-            nodes.for_each(|(total, class)| *total += scores[usize::from(*class)]);
-        }
-    }
-
-    /// A node's class has a digit for each constraint, unless a class for each node makes fewer.
-    fn classify(&mut self, constraints: &[Constraint], window: &Window) {
-        let possible = constraints.iter().fold(1_usize, |count, constraint| count.saturating_mul(constraint.looks()));
-        self.classes.resize(window.totals.len(), 0);
-        self.examples.clear();
-        self.examples.resize(possible.min(window.feasible) + 1, NO_NODE);
-        let (examples, mut numbered) = (&mut self.examples[..], 0);
-        for span in window.spans() {
-            let (classes, totals) = (&mut self.classes[span.clone()], &window.totals[span.clone()]);
-            classes.fill(0);
-            if possible > window.feasible {
-                for (class, _) in classes.iter_mut().zip(totals).filter(|(_, total)| **total >= 0) {
-                    (*class, numbered) = (numbered, numbered + 1);
+        for Example { position, raw } in &mut self.examples {
+            let term = |(constraint, weight): (&Constraint, &f64)| match constraint.domain(*position) {
+                NO_DOMAIN => 0.0,
+                domain => {
+                    f64::from(constraint.census.counter.get(domain)) * weight + f64::from(constraint.max_skew - 1)
                 }
-            } else {
-                constraints.iter().for_each(|constraint| append_digit(constraint, span.clone(), classes));
-            }
-            classes.iter_mut().zip(totals).for_each(|(class, total)| *class = if *total < 0 { 0 } else { *class + 1 });
-            classes.iter().zip(span).for_each(|(class, position)| examples[usize::from(*class)] = position as u32);
+            };
+            *raw = ((constraints.iter().zip(&weights).map(term).sum::<f64>() + 0.5) as u32).min(1 << 24);
+            (least, most) = (least.min(*raw), most.max(*raw));
         }
+        (least, most)
     }
 
     /// Nodes without the label are one domain together.
     fn distinct_domains(&mut self, constraint: &Constraint) -> usize {
         self.domains.clear();
-        self.domains.extend(self.scored.iter().map(|(_, example)| constraint.domain(*example)));
+        self.domains.extend(self.examples.iter().map(|example| constraint.domain(example.position)));
         self.domains.sort_unstable();
         self.domains.dedup();
         self.domains.len()
