@@ -71,7 +71,7 @@ impl<'a> Scheduler<'a> {
                 Some(seat) => self.hint(cx, Hint::Freed(seat.position, seat.template)),
                 None => {
                     self.waiting.remove(cx, id);
-                    if let Some(position) = self.ledger.nominate(id, None) {
+                    if let Some(position) = self.ledger.withdraw(id) {
                         self.hint(cx, Hint::Node(position));
                     }
                 }
@@ -140,7 +140,7 @@ impl<'a> Scheduler<'a> {
     }
 
     fn assume(&mut self, cx: &mut Context, id: PodId, position: u32) {
-        let (node, nominated) = (self.ledger.rules.order[position as usize], self.ledger.nominate(id, None));
+        let (node, nominated) = (self.ledger.rules.order[position as usize], self.ledger.withdraw(id));
         self.ledger.seat(cx, id, position);
         cx.cluster.pods[id].node = Some(node);
         if self.constructing {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 
 use crate::{
-    model::{Effect, Kind, NodeId, Reason, Resources, Scenario, Subject, Taint, Time},
+    model::{Effect, Kind, NodeId, Pool, Reason, Resources, Scenario, Subject, Taint, Time},
     sim::{cluster::PodId, context::Context, eviction, queue::Event, scheduler::Scheduler},
 };
 
@@ -93,20 +93,17 @@ impl ClusterAutoscaler {
         let worthy = |pod: &PodId| cx.template(*pod).priority >= EXPENDABLE_PRIORITY && !is_daemon(cx, *pod);
         let mut pods: Vec<_> = scheduler.unschedulable().filter(worthy).collect();
         if pods.iter().all(|pod| cx.now - cx.cluster.pods[*pod].created < NEW_POD_GRACE) {
-            return if !pods.is_empty() {
-                self.scan_after(cx, cx.now)
-            };
+            if !pods.is_empty() {
+                self.scan_after(cx, cx.now);
+            }
+            return;
         }
         let mut best: Option<(f64, Vec<NodeId>)> = None;
         for pool in cx.scenario.pools.iter().filter(|pool| pool.autoscale.is_some()) {
             let spare =
                 pool.nodes.iter().filter(|node| !cx.cluster.nodes[**node].present && !self.booting.contains(node));
-            let (nodes, Some(size)) = (
-                self.booting.iter().chain(spare).copied().collect_vec(),
-                pool.nodes.first().map(|node| cx.scenario.nodes[*node].allocatable),
-            ) else {
-                continue;
-            };
+            let nodes = self.booting.iter().chain(spare).copied().collect_vec();
+            let Some(size) = pool.nodes.first().map(|node| cx.scenario.nodes[*node].allocatable) else { continue };
             let bulk = |pod: &PodId| shares(cx.cluster.pods[*pod].requests, size).iter().sum::<f64>();
             pods.sort_by(|a, b| {
                 bulk(b).total_cmp(&bulk(a)).then(cx.cluster.pods[*a].template.cmp(&cx.cluster.pods[*b].template))
@@ -147,32 +144,37 @@ impl ClusterAutoscaler {
         self.unneeded_since = scalable.copied().filter(underused).map(since).collect();
         self.continue_drain(cx);
 
-        let mut removed = 0;
+        let above_minimum = |pool: &Pool| {
+            let staying = pool.nodes.iter().filter(|node| cx.cluster.nodes[**node].present && !self.is_draining(**node));
+            pool.autoscale.as_ref().map_or(0, |scaling| staying.count().saturating_sub(scaling.min as usize))
+        };
+        let (mut spare, mut removed) = (cx.scenario.pools.iter().map(above_minimum).collect_vec(), 0);
         for (node, since) in
             self.unneeded_since.clone().into_iter().sorted_by_key(|(node, _)| cx.cluster.nodes[*node].pods.len())
         {
             let due = (since + UNNEEDED_FOR).max(self.last_scale_up + COOL_DOWN);
-            let pool = &cx.scenario.pools[cx.scenario.nodes[node].pool];
+            let spare = &mut spare[cx.scenario.nodes[node].pool];
             if due > cx.now || removed == EMPTY_NODES_AT_ONCE {
                 self.scan_after(cx, (due - Time(1)).max(cx.now));
                 continue;
             }
-            let leaving = |other: &NodeId| self.draining.is_some_and(|(draining, _)| draining == *other);
-            let staying =
-                pool.nodes.iter().filter(|other| cx.cluster.nodes[**other].present && !leaving(other)).count();
-            if leaving(&node) || pool.autoscale.as_ref().is_some_and(|scaling| staying <= scaling.min as usize) {
+            if self.is_draining(node) || *spare == 0 {
                 continue;
             }
             let pods = movable_pods(cx, node);
             if pods.is_empty() {
                 remove(cx, node);
-                removed += 1;
+                (removed, *spare) = (removed + 1, *spare - 1);
             } else if self.draining.is_none() && can_move(cx, scheduler, node, &pods) {
                 cx.cluster.taint(node, Taint::new(DELETION_TAINT, Effect::NoSchedule));
-                self.draining = Some((node, cx.now));
+                (self.draining, *spare) = (Some((node, cx.now)), *spare - 1);
                 self.continue_drain(cx);
             }
         }
+    }
+
+    fn is_draining(&self, node: NodeId) -> bool {
+        self.draining.is_some_and(|(draining, _)| draining == node)
     }
 
     fn continue_drain(&mut self, cx: &mut Context) {

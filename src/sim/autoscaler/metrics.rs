@@ -67,14 +67,10 @@ impl Metrics {
             // A new container needs two scrapes, or one at least 10 s after its start.
             let since_start = (now - main.started >= Time::seconds(10))
                 .then_some(Counters { at: main.started, ..Counters::default() });
-            let before = self
-                .0
-                .get(&pod)
-                .map(|(before, _)| *before)
-                .filter(|before| before.started == main.started)
-                .or(since_start);
-            let sample = before.filter(|before| before.at < now).map(|before| {
-                let millis = |amount: f64| (1e3 * amount.max(0.0) / (now - before.at).as_seconds()).round() as i64;
+            let (last, latest) = self.0.entry(pod).or_insert((Counters { started: Time::NEVER, ..counters }, None));
+            let before = Some(std::mem::replace(last, counters)).filter(|last| last.started == main.started).or(since_start);
+            *latest = before.filter(|before| before.at < now).map(|before| {
+                let millis = |amount: f64| (1e3 * amount.max(0.0) / (now - before.at).as_seconds() + 0.5) as i64;
                 Sample {
                     window_start: before.at,
                     cpu: millis((cpu - before.cpu).as_seconds()),
@@ -85,7 +81,6 @@ impl Metrics {
                     rate: millis(usage.requests.saturating_sub(before.requests) as f64),
                 }
             });
-            self.0.insert(pod, (counters, sample));
             scraped += 1;
         }
         if self.0.len() > scraped {

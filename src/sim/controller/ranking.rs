@@ -1,9 +1,11 @@
 //! Which pods a ReplicaSet deletes first.
 
-use std::{cmp::Reverse, collections::BinaryHeap};
+use std::cmp::Reverse;
 
 use fixedbitset::FixedBitSet;
-use smallvec::SmallVec;
+use priority_queue::PriorityQueue;
+use rustc_hash::FxBuildHasher;
+use smallvec::{SmallVec, smallvec};
 
 use crate::{
     model::{NodeId, Time, WorkloadId},
@@ -28,7 +30,10 @@ struct Facts {
     uid: u32,
 }
 
-type Rank = (u64, u64, u64, u32);
+/// The facts, packed in the order in which they count.
+type Standing = (u64, u64, u64, u32);
+/// The lowest goes first.
+type Rank = (Standing, PodId);
 
 /// Ages count only by their power of two, so pods of a similar age go in the random order of their UIDs.
 fn age_bucket(age: Option<Time>) -> u8 {
@@ -36,9 +41,9 @@ fn age_bucket(age: Option<Time>) -> u8 {
 }
 
 impl Facts {
-    /// The lowest goes first. Upstream's comparison is not transitive; it differs from this only for pods that
-    /// turned Ready in the very same second.
-    fn rank(&self) -> Rank {
+    /// Upstream's comparison is not transitive; it differs from this only for pods that turned Ready in the very
+    /// same second.
+    fn standing(&self) -> Standing {
         let state = u64::from(self.bound) << 2 | u64::from(self.running) << 1 | u64::from(self.ready);
         let first =
             state << 60 | u64::from(self.cost.cast_unsigned() ^ 1 << 31) << 24 | u64::from(!self.related & 0xff_ffff);
@@ -52,56 +57,70 @@ impl Facts {
     }
 }
 
+/// Pods on one node are ranked together where it has several, since each of them bears on the others' rank.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Entrant {
+    Pod(PodId),
+    Node(NodeId),
+}
+
 /// The pods of a set that is shrinking, in order of rank.
 ///
-/// A pod is entered again whenever its rank may have fallen. One whose rank has risen is found out when it comes to the top.
+/// An entrant is entered again whenever its rank may have fallen. One whose rank has risen is found out when it
+/// comes to the top.
 pub(super) struct Ranking {
     set: SetId,
     /// As they stood at first, with the lowest at the end; then those entered since.
-    sorted: Vec<Reverse<(Rank, PodId)>>,
-    entered: BinaryHeap<Reverse<(Rank, PodId)>>,
+    sorted: Vec<(Rank, Entrant)>,
+    entered: PriorityQueue<Entrant, Reverse<Rank>, FxBuildHasher>,
     /// The workload whose other pods on a node count against a pod.
     owner: Option<WorkloadId>,
-    /// The nodes that have had one of the owner's pods, and several. Only on those is there anything to count.
+    /// The nodes that have had one of the owner's pods, and those that have had several.
     used: FixedBitSet,
     shared: FixedBitSet,
 }
 
 impl Ranking {
     pub(super) fn new(cx: &Context, set: SetId) -> Self {
-        let (workload, own) = (cx.cluster.sets[set].workload, &cx.cluster.sets[set].pods);
+        let workload = cx.cluster.sets[set].workload;
         let owner = cx.scenario.workloads[workload].kind.owns_replica_sets().then_some(workload);
         let [used, shared] = [(); 2].map(|()| FixedBitSet::with_capacity(cx.cluster.nodes.len()));
-        let mut ranking = Self { set, sorted: Vec::new(), entered: BinaryHeap::new(), owner, used, shared };
-        for node in cx.cluster.pods_of(workload).filter_map(|id| seat(&cx.cluster.pods[id])) {
-            ranking.note_seat(node);
-        }
-        ranking.sorted = own.iter().filter_map(|id| Some(Reverse((ranking.rank(cx, *id)?, *id)))).collect();
-        ranking.sorted.sort_unstable();
+        let entered = PriorityQueue::with_default_hasher();
+        let mut ranking = Self { set, sorted: Vec::new(), entered, owner, used, shared };
+        cx.cluster.pods_of(workload).for_each(|id| ranking.note_seat(&cx.cluster.pods[id]));
+        let pods = cx.cluster.sets[set].pods.iter().map(|id| ranking.entrant(cx, *id));
+        let alone = pods.filter(|entrant| matches!(entrant, Entrant::Pod(_)));
+        let entrants = alone.chain(ranking.shared.ones().map(|node| Entrant::Node(node.into())));
+        ranking.sorted = entrants.filter_map(|entrant| Some((ranking.lowest(cx, entrant, None)?, entrant))).collect();
+        ranking.sorted.sort_unstable_by_key(|entry| Reverse(entry.0));
         ranking
     }
 
-    /// Tells whether the node may have another of the owner's pods.
-    fn note_seat(&mut self, node: NodeId) -> bool {
-        let is_shared = self.owner.is_some() && self.used.put(node.0 as usize);
-        if is_shared {
-            self.shared.insert(node.0 as usize);
+    fn note_seat(&mut self, pod: &Pod) {
+        if let Some(NodeId(node)) = seat(pod).filter(|_| self.owner.is_some())
+            && self.used.put(node as usize)
+        {
+            self.shared.insert(node as usize);
         }
-        is_shared
     }
 
-    fn related<'c>(&self, cx: &'c Context<'c>, node: NodeId) -> impl Iterator<Item = PodId> + use<'c> {
-        let owner = self.owner;
-        let is_related = move |id: &PodId| cx.cluster.workload_of(*id) == owner && cx.cluster.pods[*id].is_active();
-        cx.cluster.nodes[node].pods.iter().copied().filter(is_related)
+    fn entrant(&self, cx: &Context, id: PodId) -> Entrant {
+        let shared = cx.cluster.pod(id).and_then(seat).filter(|node| self.shared.contains(node.0 as usize));
+        shared.map_or(Entrant::Pod(id), Entrant::Node)
     }
 
-    fn rank(&self, cx: &Context, id: PodId) -> Option<Rank> {
-        let node = cx.cluster.pods.get(id)?.node.filter(|node| self.shared.contains(node.0 as usize));
-        self.rank_among(cx, id, node.map_or(1, |node| self.related(cx, node).count()))
+    /// Among the entrant's pods that rank `above` those already taken.
+    fn lowest(&self, cx: &Context, entrant: Entrant, above: Option<Rank>) -> Option<Rank> {
+        let is_related = |id: &PodId| cx.cluster.pods[*id].is_active() && cx.cluster.workload_of(*id) == self.owner;
+        let related: SmallVec<[PodId; 16]> = match entrant {
+            Entrant::Node(node) => cx.cluster.nodes[node].pods.iter().copied().filter(is_related).collect(),
+            Entrant::Pod(id) if self.entrant(cx, id) == entrant => smallvec![id],
+            Entrant::Pod(_) => return None,
+        };
+        related.iter().filter_map(|id| self.rank(cx, *id, related.len())).filter(|rank| Some(*rank) > above).min()
     }
 
-    fn rank_among(&self, cx: &Context, id: PodId, related: usize) -> Option<Rank> {
+    fn rank(&self, cx: &Context, id: PodId, related: usize) -> Option<Rank> {
         let pod = cx.cluster.pod(id).filter(|pod| pod.is_active() && pod.set == Some(self.set))?;
         // Pods that were there at 0s have been Ready for as long as they have existed.
         let ready_since = if pod.ready_since == Time::ZERO { pod.created } else { pod.ready_since };
@@ -117,48 +136,46 @@ impl Ranking {
             age,
             uid: pod.uid,
         };
-        Some(facts.rank())
+        Some((facts.standing(), id))
     }
 
-    /// For any pod of the set's owner.
+    fn enter(&mut self, entrant: Entrant, rank: Option<Rank>) {
+        rank.into_iter().for_each(|rank| _ = self.entered.push(entrant, Reverse(rank)));
+    }
+
+    /// For a pod of the set, or a pod of its owner that has just been bound.
     pub(super) fn pod_changed(&mut self, cx: &Context, id: PodId, change: PodChange) {
-        let pod = &cx.cluster.pods[id];
-        if let Some(node) = seat(pod).filter(|node| change == PodChange::Bound && self.note_seat(*node)) {
-            let related: SmallVec<[PodId; 8]> = self.related(cx, node).collect();
-            for &other in &related {
-                self.entered.extend(self.rank_among(cx, other, related.len()).map(|rank| Reverse((rank, other))));
-            }
-        } else if pod.set == Some(self.set) {
-            self.entered.extend(self.rank(cx, id).map(|rank| Reverse((rank, id))));
+        if change == PodChange::Bound {
+            self.note_seat(&cx.cluster.pods[id]);
         }
-    }
-
-    /// Whether outdated entries have come to outweigh the others.
-    pub(super) fn is_cluttered(&self) -> bool {
-        self.entered.len() > 256 + 16 * self.sorted.capacity()
+        let entrant = self.entrant(cx, id);
+        self.enter(entrant, self.lowest(cx, entrant, None));
     }
 
     #[inline(always)]
     pub(super) fn prefetch(&self) {
         prefetch(&self.sorted, self.sorted.len().wrapping_sub(1));
-        prefetch(self.entered.as_slice(), 0);
     }
 
-    fn pop(&mut self) -> Option<(Rank, PodId)> {
-        let lowest = if self.entered.peek() > self.sorted.last() { self.entered.pop() } else { self.sorted.pop() };
-        lowest.map(|lowest| lowest.0)
+    fn pop(&mut self) -> Option<(Rank, Entrant)> {
+        let first = self.sorted.last().map(|(rank, _)| Reverse(*rank));
+        let entered = self.entered.pop_if(|_, rank| Some(*rank) > first);
+        entered.map(|(entrant, rank)| (rank.0, entrant)).or_else(|| self.sorted.pop())
     }
 
+    /// Their deletions must have landed before the next call.
     pub(super) fn victims(&mut self, cx: &Context, count: usize) -> SmallVec<[PodId; 4]> {
-        let mut victims = SmallVec::<[PodId; 4]>::new();
+        let (mut victims, mut last) = (SmallVec::new(), None);
         while victims.len() < count
-            && let Some((entered, id)) = self.pop()
+            && let Some((entered, entrant)) = self.pop()
         {
-            match self.rank(cx, id) {
-                Some(rank) if rank > entered => self.entered.push(Reverse((rank, id))),
-                Some(_) if !victims.contains(&id) => victims.push(id),
-                _ => (),
+            let mut lowest = self.lowest(cx, entrant, last);
+            if let Some((_, victim)) = lowest.filter(|lowest| *lowest <= entered) {
+                victims.push(victim);
+                last = lowest;
+                lowest = matches!(entrant, Entrant::Node(_)).then(|| self.lowest(cx, entrant, last)).flatten();
             }
+            self.enter(entrant, lowest);
         }
         victims
     }
@@ -189,7 +206,7 @@ mod tests {
                     uid: 0,
                 };
                 // No simulated pod has the phase Unknown, which ranks between Pending and Running.
-                (facts.bound, facts.running || pod["phase"] == "Unknown", facts.rank())
+                (facts.bound, facts.running || pod["phase"] == "Unknown", facts.standing())
             });
             assert_eq!(a.cmp(&b) as i64, expected.int("order"), "{name}");
         }

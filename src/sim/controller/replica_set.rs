@@ -128,7 +128,7 @@ impl ReplicaSets {
         for sibling in concerned {
             if let Some(kept) = self.syncs.get_mut(sibling.0 as usize).map(|sync| &mut sync.ranking) {
                 // A pod that changed hands may share a node unnoticed.
-                kept.take_if(|ranking| change == PodChange::Edited || ranking.is_cluttered());
+                kept.take_if(|_| change == PodChange::Edited);
                 kept.iter_mut().for_each(|ranking| ranking.pod_changed(cx, pod, change));
             }
         }

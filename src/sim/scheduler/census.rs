@@ -114,7 +114,10 @@ impl Counter {
     #[inline(always)]
     fn find(&self, domain: Domain) -> Result<usize, usize> {
         let counts = &self.counts[..];
-        let guess = (u32::from(domain) * counts.len() as u32 / (u32::from(self.last) + 1)) as usize;
+        let guess = match usize::from(self.last) + 1 {
+            span if span == counts.len() => domain.into(),
+            span => usize::from(domain) * counts.len() / span,
+        };
         if counts.get(guess).is_some_and(|(found, _)| *found == domain) {
             return Ok(guess);
         }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
 
 use super::{
     Rules,
@@ -11,7 +12,7 @@ use super::{
 use crate::{
     model::{NodeId, Resources, Template, TemplateId, Ustr},
     sim::{
-        cluster::{ByPod, PodId},
+        cluster::{ByPod, Pod, PodId},
         context::Context,
     },
 };
@@ -42,12 +43,25 @@ impl<'a> Applicant<'a> {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Seat {
     pub(super) position: u32,
     pub(super) template: TemplateId,
     requests: Resources,
     live: bool,
+}
+
+impl Seat {
+    fn of(pod: &Pod, position: u32) -> Self {
+        Self { position, template: pod.template, requests: pod.requests, live: pod.deleted.is_none() }
+    }
+}
+
+/// Preemptors that are alike, and for which one node is kept.
+pub(super) struct Nominees {
+    pub(super) seat: Seat,
+    pub(super) priority: i32,
+    pub(super) pods: SmallVec<[PodId; 2]>,
 }
 
 #[derive(Clone)]
@@ -94,7 +108,7 @@ pub(super) struct Ledger<'a> {
     pub(super) extended: FxHashMap<(u32, Ustr), i64>,
     pub(super) log: ChangeLog,
     /// Preemptors, by the position that is kept for them.
-    pub(super) nominees: FxHashMap<u32, Vec<PodId>>,
+    pub(super) nominees: FxHashMap<u32, Vec<Nominees>>,
     nominations: ByPod<u32>,
     pub(super) seats: ByPod<Seat>,
     counters: Vec<Counter>,
@@ -135,12 +149,7 @@ impl<'a> Ledger<'a> {
     }
 
     pub(super) fn seat(&mut self, cx: &Context, id: PodId, position: u32) {
-        let pod = &cx.cluster.pods[id];
-        self.reseat(
-            cx,
-            id,
-            Seat { position, template: pod.template, requests: pod.requests, live: pod.deleted.is_none() },
-        );
+        self.reseat(cx, id, Seat::of(&cx.cluster.pods[id], position));
     }
 
     pub(super) fn reseat(&mut self, cx: &Context, id: PodId, seat: Seat) {
@@ -157,33 +166,48 @@ impl<'a> Ledger<'a> {
         let Some(seat) = self.seats.get_mut(id).filter(|seat| seat.live) else { return false };
         seat.live = false;
         let seat = *seat;
-        self.feed(&seat, -1, |live_only| live_only);
+        self.feed(&seat, -1, |_, live_only| live_only);
         self.rules.templates[seat.template].feeds.iter().any(|counter| self.rules.counters[*counter].needs_minimum)
     }
 
-    fn account(&mut self, cx: &Context, seat: &Seat, sign: i32) {
-        let (template, room) = (&cx.scenario.templates[seat.template], &mut self.rooms[seat.position as usize]);
-        let signed = |amount: Resources| Resources {
-            cpu: amount.cpu * i64::from(sign),
-            memory: amount.memory * i64::from(sign),
-        };
-        room.requested += signed(seat.requests);
-        room.scoring_extra += signed(template.scoring_extra);
-        room.free_pods -= sign;
-        for &(name, amount) in &template.extended {
-            *self.extended.entry((seat.position, name)).or_default() += amount * i64::from(sign);
-        }
+    fn account(&mut self, cx: &Context, seat: &Seat, count: i32) {
+        self.take_room(cx, seat, count);
         self.log.push(seat.position, self.rooms.len());
-        self.feed(seat, sign, |live_only| seat.live || !live_only);
+        self.feed(seat, count, |_, live_only| seat.live || !live_only);
     }
 
-    fn feed(&mut self, seat: &Seat, sign: i32, applies: impl Fn(bool) -> bool) {
+    /// Adds so many of the seat, as far as the filters for `pod` can tell. The caller must undo it.
+    pub(super) fn suppose(&mut self, cx: &Context, pod: &Applicant, seat: &Seat, count: i32) {
+        let rules = &self.rules.templates[pod.template_id];
+        let read = || rules.gate_counters().chain(rules.ports);
+        self.take_room(cx, seat, count);
+        if read().next().is_some() {
+            self.feed(seat, count, |counter, live_only| (seat.live || !live_only) && read().any(|id| id == counter));
+        }
+    }
+
+    #[inline]
+    fn take_room(&mut self, cx: &Context, seat: &Seat, count: i32) {
+        let (template, room) = (&cx.scenario.templates[seat.template], &mut self.rooms[seat.position as usize]);
+        let times = |amount: Resources| Resources {
+            cpu: amount.cpu * i64::from(count),
+            memory: amount.memory * i64::from(count),
+        };
+        room.requested += times(seat.requests);
+        room.scoring_extra += times(template.scoring_extra);
+        room.free_pods -= count;
+        for &(name, amount) in &template.extended {
+            *self.extended.entry((seat.position, name)).or_default() += amount * i64::from(count);
+        }
+    }
+
+    fn feed(&mut self, seat: &Seat, count: i32, applies: impl Fn(CounterId, bool) -> bool) {
         for &id in &self.rules.templates[seat.template].feeds {
             let spec = self.rules.counters[id];
-            if applies(spec.live_only) {
+            if applies(id, spec.live_only) {
                 self.counters[id].add(
                     self.territories[spec.scope].domains[seat.position as usize],
-                    sign,
+                    count,
                     spec.needs_minimum,
                 );
             }
@@ -220,19 +244,29 @@ impl<'a> Ledger<'a> {
         self.nominations.get(id).copied()
     }
 
-    /// Returns the position that was kept for the pod before.
-    pub(super) fn nominate(&mut self, id: PodId, position: Option<u32>) -> Option<u32> {
-        let before = self.nominations.remove(id);
-        if let Some((before, others)) = before.and_then(|before| Some((before, self.nominees.get_mut(&before)?))) {
-            others.retain(|other| *other != id);
-            if others.is_empty() {
-                self.nominees.remove(&before);
-            }
+    /// Returns the position that was kept for the pod.
+    pub(super) fn withdraw(&mut self, id: PodId) -> Option<u32> {
+        let position = self.nominations.remove(id)?;
+        let groups = self.nominees.get_mut(&position)?;
+        groups.iter_mut().for_each(|group| group.pods.retain(|other| *other != id));
+        groups.retain(|group| !group.pods.is_empty());
+        if groups.is_empty() {
+            self.nominees.remove(&position);
         }
-        if let Some(position) = position {
-            self.nominations.insert(id, position);
-            self.nominees.entry(position).or_default().push(id);
+        Some(position)
+    }
+
+    /// Keeps the node for the pod, which must have no other. Preemptors of lower priority lose it.
+    pub(super) fn nominate(&mut self, cx: &Context, pod: &Applicant, position: u32) {
+        let (seat, priority) = (Seat::of(&cx.cluster.pods[pod.id], position), pod.template.priority);
+        let groups = self.nominees.entry(position).or_default();
+        for displaced in groups.extract_if(.., |group| group.priority < priority).flat_map(|group| group.pods) {
+            self.nominations.remove(displaced);
         }
-        before
+        match groups.iter_mut().find(|group| group.seat == seat) {
+            Some(group) => group.pods.push(pod.id),
+            None => groups.push(Nominees { seat, priority, pods: smallvec![pod.id] }),
+        }
+        self.nominations.insert(pod.id, position);
     }
 }

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::{
     census::{CounterId, Domain, NO_DOMAIN},
-    ledger::{Applicant, Ledger},
+    ledger::{Applicant, Ledger, Seat},
     rejection::Rejection,
     window::UNFIT,
 };
@@ -101,13 +101,12 @@ pub(super) fn fits(cx: &Context, ledger: &mut Ledger, pod: &Applicant, position:
         return false;
     }
     let Some(nominees) = ledger.nominees.get(&position) else { return true };
-    let ahead: Vec<_> = nominees
-        .iter()
-        .copied()
-        .filter(|other| *other != pod.id && cx.template(*other).priority >= pod.template.priority)
-        .collect();
-    ahead.iter().for_each(|other| ledger.seat(cx, *other, position));
+    let mut ahead = SmallVec::<[(Seat, i32); 2]>::new();
+    for group in nominees.iter().filter(|group| group.priority >= pod.template.priority) {
+        ahead.push((group.seat, group.pods.iter().filter(|other| **other != pod.id).count() as i32));
+    }
+    ahead.iter().for_each(|(seat, count)| ledger.suppose(cx, pod, seat, *count));
     let still = passes(ledger);
-    ahead.iter().for_each(|other| _ = ledger.unseat(cx, *other));
+    ahead.iter().for_each(|(seat, count)| ledger.suppose(cx, pod, seat, -count));
     still
 }

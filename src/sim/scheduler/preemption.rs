@@ -4,9 +4,10 @@ use std::cmp::Reverse;
 
 use rand::RngExt;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::{
-    ledger::{Applicant, Ledger},
+    ledger::{Applicant, Ledger, Seat},
     plugin::{self, Gates},
 };
 use crate::{
@@ -30,7 +31,7 @@ pub(super) enum Outcome {
 
 pub(super) struct Candidate {
     position: u32,
-    victims: Vec<PodId>,
+    victims: SmallVec<[PodId; 2]>,
     violations: u32,
 }
 
@@ -70,34 +71,49 @@ pub(super) fn candidate(cx: &Context, ledger: &mut Ledger, pod: &Applicant, posi
         return None;
     }
     let residents = cx.cluster.nodes[ledger.rules.order[position as usize]].pods.iter().copied();
-    let mut lower: Vec<_> = residents.filter(|other| cx.template(*other).priority < pod.template.priority).collect();
-    lower.sort_by_key(|other| importance(cx, *other));
-    let mut allowed = FxHashMap::default();
-    let mut violates = |other: PodId| {
-        eviction::budgets_of(cx, cx.cluster.pods[other].template).fold(false, |any, budget| {
-            let left = allowed.entry(budget).or_insert_with(|| i64::from(eviction::status(cx, budget).allowed));
-            *left -= 1;
-            any || *left < 0
-        })
-    };
-    let mut removed: Vec<_> =
-        lower.into_iter().filter_map(|other| Some((other, ledger.unseat(cx, other)?, violates(other)))).collect();
-    removed.sort_by_key(|(.., violating)| !violating);
-    if !removed.is_empty() && plugin::fits(cx, ledger, pod, position) {
-        removed.retain(|(other, seat, _)| {
-            ledger.reseat(cx, *other, *seat);
-            !plugin::fits(cx, ledger, pod, position) && ledger.unseat(cx, *other).is_some()
-        });
-        removed.iter().for_each(|(other, seat, _)| ledger.reseat(cx, *other, *seat));
-        let violations = removed.iter().filter(|(.., violating)| *violating).count() as u32;
-        return Some(Candidate {
-            position,
-            violations,
-            victims: removed.into_iter().map(|(other, ..)| other).collect(),
+    let is_lower = |other: &PodId| cx.template(*other).priority < pod.template.priority;
+    let resident = |id| Some(Resident { id, seat: *ledger.seats.get(id)?, breaks_budget: false });
+    let mut lower: SmallVec<[Resident; 16]> = residents.filter(is_lower).filter_map(resident).collect();
+    lower.iter().for_each(|other| ledger.suppose(cx, pod, &other.seat, -1));
+    let helps = !lower.is_empty() && plugin::fits(cx, ledger, pod, position);
+    if helps {
+        put_in_order_of_reprieve(cx, &mut lower);
+        lower.retain(|other| {
+            ledger.suppose(cx, pod, &other.seat, 1);
+            let must_go = !plugin::fits(cx, ledger, pod, position);
+            if must_go {
+                ledger.suppose(cx, pod, &other.seat, -1);
+            }
+            must_go
         });
     }
-    removed.into_iter().for_each(|(other, seat, _)| ledger.reseat(cx, other, seat));
-    None
+    lower.iter().for_each(|other| ledger.suppose(cx, pod, &other.seat, 1));
+    helps.then(|| Candidate {
+        position,
+        violations: lower.iter().filter(|other| other.breaks_budget).count() as u32,
+        victims: lower.iter().map(|other| other.id).collect(),
+    })
+}
+
+/// A pod that might have to make room.
+struct Resident {
+    id: PodId,
+    seat: Seat,
+    breaks_budget: bool,
+}
+
+/// Those whose loss would break a budget are spared first, and then the more important.
+fn put_in_order_of_reprieve(cx: &Context, residents: &mut [Resident]) {
+    residents.sort_by_key(|other| importance(cx, other.id));
+    let mut allowed = FxHashMap::default();
+    for other in &mut *residents {
+        for budget in eviction::budgets_of(cx, other.seat.template) {
+            let left = allowed.entry(budget).or_insert_with(|| i64::from(eviction::status(cx, budget).allowed));
+            *left -= 1;
+            other.breaks_budget |= *left < 0;
+        }
+    }
+    residents.sort_by_key(|other| !other.breaks_budget);
 }
 
 pub(super) fn preempt(
@@ -129,13 +145,9 @@ pub(super) fn preempt(
         }
     }
     let best = candidates.into_iter().min_by_key(|candidate| candidate.harm(cx));
-    ledger.nominate(pod.id, best.as_ref().map(|best| best.position));
+    ledger.withdraw(pod.id);
     let Some(Candidate { position, victims, .. }) = best else { return Outcome::Futile };
-    for other in ledger.nominees[&position].clone() {
-        if cx.template(other).priority < pod.template.priority {
-            ledger.nominate(other, None);
-        }
-    }
+    ledger.nominate(cx, pod, position);
     for victim in victims {
         dying.insert(victim, ());
         if cx.cluster.pods[victim].is_active() {

@@ -205,7 +205,8 @@ impl Waiting {
         if position.is_none() && feeds.is_some_and(|feeds| feeds.is_empty()) {
             return;
         }
-        for &pod in position.and_then(|position| ledger.nominees.get(&position)).into_iter().flatten() {
+        let nominees = position.and_then(|position| ledger.nominees.get(&position)).into_iter().flatten();
+ for &pod in nominees.flat_map(|group| &group.pods) {
             let turn = |parked: &Parked| Turn {
                 priority: cx.template(pod).priority,
                 ticket: Reverse(parked.ticket),
