@@ -4,24 +4,23 @@ mod audit;
 mod baseline;
 mod findings;
 mod grid;
-mod margins;
 mod runner;
 mod sample;
+mod shard;
 mod statistics;
 mod table;
-mod trials;
 mod tune;
 
 pub use self::{
     audit::{Audit, Trouble, audit},
     baseline::{Baseline, Change},
     findings::{Diagnosis, Finding, Fix, diagnose},
-    grid::{Design, Shard},
-    margins::Margin,
+    grid::Design,
     runner::{Runner, Seeds, Watcher},
     sample::Sample,
+    shard::Shard,
     statistics::{Spread, Verdict},
-    table::{Purpose, Table},
+    table::{PointFigures, Purpose, Table},
     tune::{Objective, Tuning, default_axes, tune},
 };
 use crate::{input::InputError, model::Runaway};

@@ -15,8 +15,8 @@ pub use self::{
     argo::duration_of,
     defaults::fill_defaults,
     kinds::{is_known, is_namespaced, kind_named},
-    objects::check_update,
-    unmodelled::{BALANCER_GATES, oddities, unmodelled},
+    objects::{check_update, cron_schedule, pod_selector},
+    unmodelled::{is_balancer_gate, oddities, unmodelled},
 };
 use super::{
     error::{Checked, Fault},

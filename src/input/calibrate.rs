@@ -14,9 +14,8 @@ use self::{
     observed::{Life, Observed},
 };
 use super::{
-    document,
+    document::{self, flow},
     error::InputError,
-    init::flow,
     source::{Sources, files_in},
     spec::{API_VERSION, Frequency, repository},
 };

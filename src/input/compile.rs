@@ -3,11 +3,14 @@
 mod argo;
 mod autoscalers;
 mod container;
+mod ingress;
 mod nodes;
 mod placement;
+mod pods;
 mod policies;
 mod programs;
 mod resources;
+mod services;
 mod steps;
 mod template;
 mod traffic;
@@ -16,7 +19,6 @@ mod workloads;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
-pub use self::workloads::schedule;
 use super::{
     assume::Assumed,
     editor::{Editor, Subject, Subjects},
@@ -105,17 +107,18 @@ pub fn compile(project: &Project, settings: &[Setting], is_first: bool) -> Resul
         dumped_nodes,
         daemon_tenants,
     };
-    workloads::add(&mut build)?;
+    workloads::add(&mut build);
+    pods::add(&mut build)?;
     let node_steps = steps::add(&mut build);
     check_size(&build)?;
-    traffic::add_services(&mut build);
+    services::add(&mut build);
     policies::add(&mut build);
     argo::add_strategies(&mut build);
     programs::add(&mut build)?;
-    traffic::add_routes(&mut build, is_first)?;
+    traffic::add(&mut build, is_first)?;
     autoscalers::add(&mut build);
     nodes::add(&mut build)?;
-    workloads::place(&mut build);
+    pods::place(&mut build);
     steps::aim_at_nodes(&mut build, node_steps)?;
     check_size(&build)?;
     for (index, line) in spec.expect.iter().chain(&project.expectations).enumerate() {
@@ -213,11 +216,11 @@ fn subjects(build: &Build) -> Subjects {
             service: None,
         };
         if let Some((index, _, track)) = tracks.get_full(key) {
-            let templates = [track.initial.unwrap_or(track.latest), track.latest]
-                .map(|version| &scenario.templates[scenario.versions[version].template]);
+            let templates =
+                [track.initial.unwrap_or(track.latest), track.latest].map(|version| scenario.template_of(version));
             subject.is_default_target = is_rolled(index) || !any_rolled;
-            subject.main_container = templates[1].containers[templates[1].main].name;
-            subject.images = templates.map(|template| template.containers[template.main].image);
+            subject.main_container = templates[1].main_container().name;
+            subject.images = templates.map(|template| template.main_container().image);
             subject.service = templates[1].services.first().map(|service| scenario.services[*service].name);
         }
         (*key, subject)

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use itertools::Itertools;
 use serde::{
     Deserialize, Deserializer,
     de::{DeserializeOwned, MapAccess, Visitor},
@@ -58,6 +59,24 @@ pub fn value_of(text: &str) -> Result<Value, String> {
 
 pub fn to_yaml(value: &Value) -> String {
     serde_saphyr::to_string(value).unwrap_or_else(|_| format!("{value:#}\n"))
+}
+
+/// A value on one line, with quotes only where they are needed.
+pub fn flow(value: &Value) -> String {
+    let is_plain = |text: &str| {
+        !text.contains(|c: char| ",[]{}#\n".contains(c))
+            && value_of(text).is_ok_and(|read| read == text)
+            && text == text.trim()
+    };
+    match value {
+        Value::Object(_) => format!(
+            "{{{}}}",
+            value.entries().map(|(key, value)| format!("{}: {}", flow(&key.into()), flow(value))).join(", ")
+        ),
+        Value::Array(items) => format!("[{}]", items.iter().map(flow).join(", ")),
+        Value::String(text) if is_plain(text) => text.clone(),
+        other => other.to_string(),
+    }
 }
 
 fn from_yaml<T: DeserializeOwned>(text: &str) -> impl Iterator<Item = Result<T, serde_saphyr::Error>> {

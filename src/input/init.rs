@@ -6,27 +6,14 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::{
-    assume, document::to_yaml, error::InputError, field::Field, object::as_manifest, project::Project,
+    assume,
+    document::{flow, to_yaml},
+    error::InputError,
+    field::Field,
+    object::as_manifest,
+    project::Project,
     spec::API_VERSION,
 };
-
-/// A value on one line, with quotes only where they are needed.
-pub(super) fn flow(value: &Value) -> String {
-    let is_plain = |text: &str| {
-        !text.contains(|c: char| ",[]{}#\n".contains(c))
-            && super::document::value_of(text).is_ok_and(|read| read == text)
-            && text == text.trim()
-    };
-    match value {
-        Value::Object(_) => format!(
-            "{{{}}}",
-            value.entries().map(|(key, value)| format!("{}: {}", flow(&key.into()), flow(value))).join(", ")
-        ),
-        Value::Array(items) => format!("[{}]", items.iter().map(flow).join(", ")),
-        Value::String(text) if is_plain(text) => text.clone(),
-        other => other.to_string(),
-    }
-}
 
 fn list(items: &[Value], indent: &str) -> String {
     if items.is_empty() {

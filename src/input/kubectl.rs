@@ -1,13 +1,14 @@
 //! A step's `kubectl` line, as a [`Command`].
 
 mod change;
+mod command;
 mod flags;
 mod selector;
 
 use clap::Parser;
 use serde_json::{Value, json};
 
-pub use self::change::Change;
+pub use self::{change::Change, command::*};
 use self::{change::PatchType, flags::Flags};
 use super::{
     api::kind_named,
@@ -16,69 +17,11 @@ use super::{
     object::{Key, Object},
 };
 use crate::model::{
-    Action, DrainOptions, Effect, NodeAction, Origin, Selector, Taint, Time, UNSCHEDULABLE_TAINT, Ustr, WorkloadId,
-    suggestion, ustr,
+    Action, DrainOptions, Effect, NodeAction, Origin, Taint, Time, UNSCHEDULABLE_TAINT, Ustr, suggestion, ustr,
 };
 
-const VERBS: [&str; 19] = [
-    "apply",
-    "create",
-    "replace",
-    "set",
-    "scale",
-    "autoscale",
-    "patch",
-    "delete",
-    "label",
-    "annotate",
-    "rollout",
-    "argo",
-    "cordon",
-    "uncordon",
-    "drain",
-    "taint",
-    "get",
-    "describe",
-    "logs",
-];
-
-pub struct Command {
-    /// Without what a Secret holds.
-    pub text: String,
-    pub verb: Verb,
-    pub waits: Option<Time>,
-}
-
-pub enum Verb {
-    Write(Writing, Vec<Object>),
-    Change(Targets, Change),
-    Delete {
-        targets: Targets,
-        grace: Option<Time>,
-        orphan: bool,
-        must_exist: bool,
-    },
-    /// Acts on a workload without changing its spec.
-    Tell(Targets, fn(WorkloadId) -> Action),
-    Nodes(Targets, Vec<NodeAction>),
-    Read,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Writing {
-    Apply,
-    Create,
-    Replace,
-}
-
-pub struct Targets {
-    pub named: Vec<Key>,
-    /// Every object of these kinds that the selector matches.
-    pub kinds: Vec<&'static str>,
-    pub selector: Selector,
-    /// `None` is every namespace.
-    pub namespace: Option<Ustr>,
-}
+const VERBS: &str = "apply create replace set scale autoscale patch delete label annotate rollout argo cordon uncordon \
+    drain taint get describe logs";
 
 pub enum Refusal {
     Line(String),
@@ -191,8 +134,8 @@ impl Line<'_> {
             ["argo", "rollouts", rest @ ..] => self.argo(rest),
             ["cordon" | "uncordon" | "drain" | "taint", ..] => self.nodes(words),
             ["get" | "describe" | "logs" | "top", ..] | ["rollout", "history", ..] => Ok(Verb::Read),
-            [verb, ..] if !VERBS.contains(verb) => {
-                Err(format!("kubectl {verb} is not simulated{}", suggestion(verb, VERBS)).into())
+            [verb, ..] if !VERBS.split(' ').any(|known| known == *verb) => {
+                Err(format!("kubectl {verb} is not simulated{}", suggestion(verb, VERBS.split(' '))).into())
             }
             _ => Err(format!(
                 "this form of kubectl {} is not simulated",
@@ -221,7 +164,12 @@ impl Line<'_> {
         let (flags, target) =
             (self.flags, *self.targets(objects)?.named.first().ok_or("it needs the name of a workload")?);
         let reference = json!({"kind": target.kind.as_str(), "name": target.name.as_str()});
-        let spec = json!({"scaleTargetRef": reference, "minReplicas": flags.min, "maxReplicas": flags.max.ok_or("it needs --max")?, "targetCPUUtilizationPercentage": flags.cpu_percent});
+        let spec = json!({
+            "scaleTargetRef": reference,
+            "minReplicas": flags.min,
+            "maxReplicas": flags.max.ok_or("it needs --max")?,
+            "targetCPUUtilizationPercentage": flags.cpu_percent,
+        });
         Ok(self.create("HorizontalPodAutoscaler", &target.name, "autoscaling/v1", spec))
     }
 
@@ -330,9 +278,13 @@ impl Line<'_> {
             ["status", name] => tell(name, Action::AwaitRollout),
             ["undo", name] => Ok(Verb::Change(rollout(name)?, Change::Undo(self.flags.to_revision))),
             ["pause", name] => Ok(Verb::Change(rollout(name)?, Change::Pause(true))),
-            ["set", "image", name, pairs @ ..] => Ok(Verb::Change(rollout(name)?, Change::Images(some_assignments(pairs)?))),
+            ["set", "image", name, pairs @ ..] => {
+                Ok(Verb::Change(rollout(name)?, Change::Images(some_assignments(pairs)?)))
+            }
             ["get" | "list", ..] => Ok(Verb::Read),
-            _ => Err("of kubectl argo rollouts, these are simulated: promote, abort, retry rollout, undo, pause, status and set image".into()),
+            _ => Err("of kubectl argo rollouts, these are simulated: \
+                promote, abort, retry rollout, undo, pause, status and set image"
+                .into()),
         }
     }
 
@@ -356,12 +308,6 @@ impl Line<'_> {
         };
         let targets = self.targets(&names)?;
         if targets.are("Node") { Ok(Verb::Nodes(targets, actions)) } else { Err("it takes nodes alone".into()) }
-    }
-}
-
-impl Targets {
-    fn are(&self, kind: &str) -> bool {
-        self.named.iter().all(|key| key.kind == kind) && self.kinds.iter().all(|listed| *listed == kind)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{
     hash::Hash,
     path::Path,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use indexmap::IndexMap;
@@ -14,7 +14,7 @@ use super::{
     inventory::Reader,
     kubectl::{self, Command, Files, Refusal, Verb},
     object::Object,
-    source::Sources,
+    source::{Sources, lock},
     spec::Trace,
     table,
 };
@@ -34,10 +34,6 @@ pub struct Shelf {
     commands: Memo<(String, Option<String>), Arc<Command>>,
     traces: Memo<(String, Option<String>), Rate>,
     arrivals: Memo<String, Arc<[Arrival]>>,
-}
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn recall<K: Hash + Eq, V: Clone>(

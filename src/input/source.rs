@@ -5,7 +5,7 @@ use std::{
     hash::BuildHasher,
     io::{self, Read},
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, OnceLock},
+    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
 };
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -102,13 +102,17 @@ fn index_lines(text: &str) -> FxHashMap<u64, u32> {
     lines
 }
 
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// Every text read so far. Settings can name further files, so it grows behind a lock.
 #[derive(Default)]
 pub struct Sources(Mutex<Vec<Arc<Source>>>);
 
 impl Sources {
-    fn all(&self) -> std::sync::MutexGuard<'_, Vec<Arc<Source>>> {
-        super::shelf::lock(&self.0)
+    fn all(&self) -> MutexGuard<'_, Vec<Arc<Source>>> {
+        lock(&self.0)
     }
 
     pub fn add(&self, name: String, text: String, lines_before: usize, path: Option<PathBuf>) -> Arc<Source> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{
     Budget, Distribution, Expectation, Hpa, Node, NodeId, Origin, Placement, Pool, Program, Quota, Resources, Route,
-    Service, Step, Template, TemplateId, Time, Ustr, Version, Vpa, Workload, WorkloadId,
+    Service, Step, Template, TemplateId, Time, Ustr, Version, VersionId, Vpa, Workload, WorkloadId,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -118,6 +118,11 @@ pub enum NoteKind {
 impl Scenario {
     pub fn first_step(&self) -> Time {
         self.steps.first().map_or(Time::ZERO, |step| step.at)
+    }
+
+    #[inline]
+    pub fn template_of(&self, version: VersionId) -> &Template {
+        &self.templates[self.versions[version].template]
     }
 
     /// The template that the workload's last step introduced, if that is not the one it started with.

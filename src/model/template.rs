@@ -100,6 +100,11 @@ pub struct Container {
 }
 
 impl Container {
+    /// Zero if its preStop hook is no sleep.
+    pub fn pre_stop_sleep(&self) -> Time {
+        self.pre_stop.and_then(Hook::sleep).unwrap_or_default()
+    }
+
     pub fn probe(&self, kind: ProbeKind) -> Option<&Probe> {
         self.probes[kind as usize].as_ref()
     }
@@ -144,6 +149,12 @@ pub enum Hook {
     Other,
 }
 
+impl Hook {
+    pub fn sleep(self) -> Option<Time> {
+        if let Self::Sleep(time) = self { Some(time) } else { None }
+    }
+}
+
 /// A ConfigMap, Secret or claim that must exist.
 #[derive(Clone, Copy, Debug)]
 pub struct Dependency {
@@ -166,4 +177,10 @@ pub struct Claim {
 impl Template {
     /// What scoring counts for a container that leaves out a request.
     pub const SCORED_AS: Resources = Resources { cpu: 100, memory: 200 * super::MEBIBYTE };
+
+    /// The one that serves its requests.
+    #[inline]
+    pub fn main_container(&self) -> &Container {
+        &self.containers[self.main]
+    }
 }

@@ -36,11 +36,23 @@ pub fn some_of<T: ToString>(names: impl IntoIterator<Item = T>, most: usize) -> 
     }
 }
 
+/// `a, b and c`.
+pub fn listed(names: &[String], last_joint: &str) -> String {
+    match names {
+        [others @ .., last] if !others.is_empty() => format!("{} {last_joint} {last}", others.join(", ")),
+        _ => names.concat(),
+    }
+}
+
+/// From 0 to 1, whatever the case of the letters.
+pub fn likeness(word: &str, other: &str) -> f64 {
+    strsim::normalized_damerau_levenshtein(&word.to_lowercase(), &other.to_lowercase())
+}
+
 /// `; did you mean "x"?` for the known word nearest to a misspelt one, or nothing.
 pub fn suggestion<T: AsRef<str>>(word: &str, known: impl IntoIterator<Item = T>) -> String {
-    let likeness =
-        |other: &T| strsim::normalized_damerau_levenshtein(&word.to_lowercase(), &other.as_ref().to_lowercase());
-    let scored = known.into_iter().map(|other| (likeness(&other), other)).filter(|(likeness, _)| *likeness >= 0.6);
+    let scored = known.into_iter().map(|other| (likeness(word, other.as_ref()), other));
+    let scored = scored.filter(|(likeness, _)| *likeness >= 0.6);
     let best = scored.max_by(|a, b| a.0.total_cmp(&b.0));
     best.map(|(_, other)| format!("; did you mean {:?}?", other.as_ref())).unwrap_or_default()
 }
@@ -51,5 +63,11 @@ mod tests {
     fn rounds_for_reading() {
         let shown = [0.0, 0.034_51, 2.5, 74.26, 100.0, 9_000.0, -123_456.7, 1_234_567.0].map(super::rounded);
         assert_eq!(shown, ["0", "0.0345", "2.5", "74.3", "100", "9,000", "-123,457", "1,234,567"]);
+    }
+
+    #[test]
+    fn lists_join_only_their_last_with_a_word() {
+        let names = ["a", "b", "c"].map(String::from);
+        assert_eq!([1, 2, 3].map(|count| super::listed(&names[..count], "or")), ["a", "a or b", "a, b or c"]);
     }
 }

@@ -37,6 +37,10 @@ impl Time {
         self.0 as f64 / 1e9
     }
 
+    pub fn seconds_rounded_up(self) -> i64 {
+        self.as_seconds().ceil() as i64
+    }
+
     pub fn scaled(self, factor: f64) -> Self {
         Self::from_nanos(self.0 as f64 * factor)
     }

@@ -21,6 +21,11 @@ impl Kind {
         matches!(self, Self::Job | Self::CronJob)
     }
 
+    /// Whether it has `replicas`, which `kubectl scale` and autoscalers set.
+    pub fn has_scale(self) -> bool {
+        !self.is_batch() && self != Self::DaemonSet
+    }
+
     pub fn owns_replica_sets(self) -> bool {
         matches!(self, Self::Deployment | Self::Rollout)
     }

@@ -1,6 +1,8 @@
 //! The report of `rollsim run`.
 
 mod facts;
+mod json;
+mod verdict;
 
 use itertools::Itertools;
 
@@ -10,13 +12,13 @@ use super::{
     chart,
     csv_files::{self, Sheet, figure_names},
     folder::File,
-    page, summary,
+    page,
     text::{label, shown},
 };
 use crate::{
     input::Project,
-    model::{Detail, Figure, Outcome, Scenario, Scope, Workload, WorkloadId, counted, rounded, some_of, with_ids},
-    study::{Change, Diagnosis, Finding, Sample, Spread},
+    model::{Detail, Figure, Scenario, Scope, Workload, WorkloadId, counted, rounded, some_of, with_ids},
+    study::{Change, Diagnosis, Finding, Sample},
 };
 
 pub struct RunResult<'a> {
@@ -41,7 +43,7 @@ pub fn of_run<'a>(result: &'a RunResult) -> Report<'a> {
         ..Brief::default()
     };
     (brief.title, brief.subtitle) = heading(sample);
-    (brief.tone, brief.verdict) = verdict(result);
+    (brief.tone, brief.verdict) = verdict::verdict(result);
     brief.items = items(result);
     brief.lists.extend(result.diagnosis.as_ref().and_then(margins));
     brief.add_notes(&notes);
@@ -51,7 +53,7 @@ pub fn of_run<'a>(result: &'a RunResult) -> Report<'a> {
         assumed.hint = format!("`rollsim init {}` writes these out to edit.", result.inputs);
     }
 
-    let mut report = Report::new(brief, move || summary::of_run(result, &digest, &notes));
+    let mut report = Report::new(brief, move || json::summary(result, &digest, &notes));
     if let Some(manifests) =
         result.diagnosis.as_ref().map(|diagnosis| &diagnosis.manifests).filter(|manifests| !manifests.is_empty())
     {
@@ -94,7 +96,7 @@ fn heading(sample: &Sample) -> (String, String) {
     let versions = [workload.initial.unwrap_or(workload.latest), workload.latest].map(|id| &scenario.versions[id]);
     let [old, new] = versions
         .map(|version| &scenario.templates[version.template])
-        .map(|template| template.containers[template.main].image.as_str());
+        .map(|template| template.main_container().image.as_str());
     let change = match [old, new].map(|image| image.rsplit('/').next().unwrap_or_default()) {
         [old, new] if old != new => format!("{old} -> {new}; "),
         _ => String::new(),
@@ -105,74 +107,6 @@ fn heading(sample: &Sample) -> (String, String) {
         versions[1].replicas
     };
     (workload.title.clone(), format!("{change}{}; {runs}", versions[1].strategy.describe(desired)))
-}
-
-fn verdict(result: &RunResult) -> (Tone, String) {
-    let (sample, all) = (&result.sample, result.sample.runs.len());
-    // A Job has no Ready pod while it starts, and nobody waits for it to serve.
-    let serving = with_ids(&sample.scenario.workloads)
-        .filter(|(_, workload)| !workload.kind.is_batch())
-        .map(|(id, _)| Scope::Workload(id));
-    let downtime = sample
-        .runs
-        .iter()
-        .map(|run| serving.clone().map(|scope| run.figures.get(scope, Figure::DowntimeSeconds)).sum());
-    let (failed, downtime) = (sample.spread(Scope::Total, Figure::FailedRequests), Spread::new(downtime, false));
-    let has_finding =
-        |id: &str| result.diagnosis.iter().flat_map(|diagnosis| &diagnosis.findings).any(|finding| finding.id == id);
-    let stalls = sample.outcomes().into_iter().filter(|(outcome, ..)| *outcome != Outcome::Complete).collect_vec();
-    let stalled: usize = stalls.iter().map(|(_, count, _)| count).sum();
-    let in_some = |share: f64| {
-        if share < 1.0 { format!(" in {} of {all} runs", (share * all as f64).round()) } else { String::new() }
-    };
-    let mut harms = Vec::new();
-    harms.extend(
-        Some(failed.share(|count| count > 0.0))
-            .filter(|share| *share > 0.0)
-            .map(|share| format!("requests fail{}", in_some(share))),
-    );
-    harms.extend(
-        Some(downtime.share(|seconds| seconds > 0.0))
-            .filter(|share| *share > 0.0)
-            .map(|share| format!("there is downtime{}", in_some(share))),
-    );
-    harms.extend(
-        Some(sample.spread(Scope::Total, Figure::FailedSteps).share(|count| count > 0.0))
-            .filter(|share| *share > 0.0)
-            .map(|share| format!("a step fails{}", in_some(share))),
-    );
-    let ending = match stalls.last() {
-        None if sample.scenario.workloads.is_empty()
-            && sample.typical(Scope::Total, Figure::MaxPendingSeconds)
-                >= sample.typical(Scope::Total, Figure::EndSeconds) =>
-        {
-            "Some pods never get a node".into()
-        }
-        None if sample.scenario.steps.is_empty() => "The pods run (there are no steps)".into(),
-        None => "It completes".into(),
-        Some((Outcome::DeadlineExceeded, ..)) if stalled == all => "It stalls, and passes its progress deadline".into(),
-        Some(_) if stalled == all && sample.typical(Scope::Total, Figure::Aborts) > 0.0 => {
-            "The release is aborted, and rolled back".into()
-        }
-        Some(_) if stalled == all && has_finding("awaits-promotion") => "It pauses, and waits for a person".into(),
-        Some(_) if stalled == all => "It does not complete".into(),
-        Some((.., seed)) => format!("{stalled} of {all} runs stall (seed {seed} does)"),
-    };
-    let findings = result.diagnosis.iter().flat_map(|diagnosis| &diagnosis.findings);
-    match (harms.join(" and "), stalled) {
-        (harms, 0) if !harms.is_empty() => (Tone::Bad, format!("{ending}, but {harms}")),
-        (harms, 1..) => (Tone::Bad, if harms.is_empty() { ending } else { format!("{ending}; {harms}") }),
-        _ if findings.clone().next().is_some() || ending.contains("never") => (
-            Tone::Doubtful,
-            Some(findings.count())
-                .filter(|count| *count > 0)
-                .map_or(ending.clone(), |count| format!("{ending}, with {}", counted(count as f64, "finding"))),
-        ),
-        _ if sample.typical(Scope::Total, Figure::Requests) > 0.0 => {
-            (Tone::Good, format!("{ending}, and no request fails"))
-        }
-        _ => (Tone::Good, ending),
-    }
 }
 
 fn workloads(sample: &Sample) -> Option<Grid> {

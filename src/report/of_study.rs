@@ -20,27 +20,10 @@ use super::{
 };
 use crate::{
     model::{Figure, Scope, counted, some_of},
-    study::{Purpose, Table},
+    study::{PointFigures, Purpose, Table},
 };
 
 pub const SHARD_FILE: &str = "shard.json";
-/// The medians of a point, then their p5 and p95.
-pub struct PointFigures(Vec<[f64; 3]>);
-
-impl PointFigures {
-    fn new(table: &Table, point: usize) -> Self {
-        let of = |figure: &Figure| {
-            Some(table.spread(point, *figure))
-                .map_or([f64::NAN; 3], |spread| [spread.typical(*figure), spread.quantile(0.05), spread.quantile(0.95)])
-        };
-        Self(Figure::VARIANTS.iter().map(of).collect())
-    }
-
-    pub fn get(&self, figure: Figure) -> [f64; 3] {
-        self.0[figure as usize]
-    }
-}
-
 pub fn of_study(table: &Table, is_shard: bool) -> Report<'_> {
     let header = &table.header;
     if is_shard {
@@ -59,7 +42,7 @@ pub fn of_study(table: &Table, is_shard: bool) -> Report<'_> {
         report.files.push(runs_file(table));
         return report;
     }
-    let points = figures_of(table);
+    let points = table.figures();
     let mut brief = frame(table);
     let describe = if header.purpose == Purpose::Compare { comparison::describe } else { sweep::describe };
     let shown_figures = describe(table, &points, &mut brief);
@@ -68,10 +51,6 @@ pub fn of_study(table: &Table, is_shard: bool) -> Report<'_> {
     let mut report = with_tables(table, brief, &points, Map::new());
     report.charts = Some(Box::new(move || chart::of_study(table, &points, &shown_figures)));
     report
-}
-
-pub fn figures_of(table: &Table) -> Arc<[PointFigures]> {
-    (0..table.header.points.len()).map(|point| PointFigures::new(table, point)).collect()
 }
 
 pub fn frame(table: &Table) -> Brief {
@@ -194,8 +173,4 @@ fn outcome_of(table: &Table, point: usize) -> String {
         (_, 0.0) if table.is_rolled_back(point) => "rolled back".into(),
         (code, _) => shown(Figure::Outcome, code),
     }
-}
-
-pub fn goals_in_words(table: &Table) -> String {
-    table.header.goals.iter().flatten().map(|goal| &goal.text).unique().join(" and ")
 }

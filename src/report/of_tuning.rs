@@ -7,7 +7,7 @@ use super::{
     brief::{Grid, Item, Tone},
     chart,
     folder::File,
-    of_study::{figures_of, frame, goals_in_words, with_tables},
+    of_study::{frame, with_tables},
     text::{label, number, shown},
 };
 use crate::{
@@ -17,7 +17,7 @@ use crate::{
 
 pub fn of_tuning(tuning: &Tuning) -> Report<'_> {
     let (table, objective) = (&tuning.table, &tuning.objective.text);
-    let (mut brief, points, goals) = (frame(table), figures_of(table), goals_in_words(table));
+    let (mut brief, points, goals) = (frame(table), table.figures(), table.goals_in_words());
     brief.tone = Tone::of(tuning.winner.is_some());
     let (today, meets_today) = tuning.scores[0];
     brief.facts.push((
@@ -94,7 +94,13 @@ pub fn of_tuning(tuning: &Tuning) -> Report<'_> {
     brief.add_notes(&table.header.notes);
 
     let settings = |point: usize| &table.header.points[point].settings;
-    let winner = tuning.winner.as_ref().map(|winner| json!({"settings": settings(winner.point), "objective": number(winner.confirmed_score), "confirmed_from_seed": winner.fresh_seeds.first}));
+    let winner = tuning.winner.as_ref().map(|winner| {
+        json!({
+            "settings": settings(winner.point),
+            "objective": number(winner.confirmed_score),
+            "confirmed_from_seed": winner.fresh_seeds.first,
+        })
+    });
     let front = tuning.front.iter().map(|point| json!(settings(*point))).collect();
     let more = [("objective", json!(objective)), ("winner", json!(winner)), ("front", front)];
     let mut report =

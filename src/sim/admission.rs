@@ -22,7 +22,7 @@ pub struct Admission {
 }
 
 fn charge(what: Charge, pod: &Pod, template: &Template) -> i64 {
-    let limits = template.limits - template.containers[template.main].limits + pod.resources(template, template.main).1;
+    let limits = template.limits - template.main_container().limits + pod.resources(template, template.main).1;
     what.of(pod.requests, limits, &template.extended)
 }
 

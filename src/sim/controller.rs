@@ -132,7 +132,8 @@ impl Controllers {
             Controller::Batch(jobs) => jobs.pod_changed(cx, id, pod, change),
             controller => {
                 self.replica_sets.pod_changed(cx, set, pod, change);
-                matches!((controller, change), (Controller::Deployment(deployment), PodChange::Ended(_)) if deployment.awaits_old_pods)
+                matches!(change, PodChange::Ended(_))
+                    && matches!(controller, Controller::Deployment(deployment) if deployment.awaits_old_pods)
             }
         };
         if wakes {
@@ -231,22 +232,13 @@ impl Controllers {
     }
 
     #[inline(always)]
-    pub fn prefetch(&self, id: WorkloadId) {
-        prefetch(&self.watchers, id.0 as usize);
+    pub fn prefetch_watcher(&self, id: WorkloadId) {
+        prefetch(&self.watchers[id]);
     }
 
     #[inline(always)]
     pub fn prefetch_set(&self, set: SetId) {
         self.replica_sets.prefetch(set);
-    }
-
-    #[inline(always)]
-    pub fn prefetch_writes(&self, set: SetId) {
-        self.replica_sets.prefetch_writes(set);
-    }
-
-    pub fn next_victims(&self, set: SetId) -> impl Iterator<Item = PodId> {
-        self.replica_sets.next_victims(set)
     }
 
     pub fn finish(&mut self, cx: &mut Context) {

@@ -1,7 +1,7 @@
 //! PodDisruptionBudgets and the eviction API. Rollouts never come here.
 
 use super::{cluster::PodId, context::Context};
-use crate::model::{BudgetId, BudgetRule, Kind, Portion, Time};
+use crate::model::{BudgetId, BudgetRule, Portion, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BudgetStatus {
@@ -35,8 +35,7 @@ pub fn status(cx: &Context, budget: BudgetId) -> BudgetStatus {
     owners.sort_unstable();
     owners.dedup();
     let scale = |owner: &crate::model::WorkloadId| {
-        let kind = cx.scenario.workloads[*owner].kind;
-        (!kind.is_batch() && kind != Kind::DaemonSet).then(|| cx.cluster.workloads[*owner].replicas)
+        cx.scenario.workloads[*owner].kind.has_scale().then(|| cx.cluster.workloads[*owner].replicas)
     };
     status_of(budget.rule, pods as u32, healthy as u32, owners.iter().map(scale).sum())
 }

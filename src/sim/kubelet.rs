@@ -152,13 +152,13 @@ impl Kubelets {
     }
 
     #[inline(always)]
-    pub fn prefetch(&self, id: PodId) {
+    pub fn prefetch_worker(&self, id: PodId) {
         self.workers.prefetch(id);
     }
 
     #[inline(always)]
     pub fn prefetch_host(&self, node: NodeId) {
-        prefetch(&self.shared.hosts, node.0 as usize);
+        prefetch(&self.shared.hosts[node]);
     }
 
     pub fn wake(&mut self, cx: &mut Context, load: &mut dyn Load, id: PodId) {
@@ -222,7 +222,8 @@ impl Kubelets {
         }
     }
 
-    pub fn node_removed(&mut self, node: NodeId) {
+    /// The node has come or gone, and has no images.
+    pub fn presence_changed(&mut self, node: NodeId) {
         self.shared.images.forget(node);
     }
 

@@ -2,14 +2,9 @@
 
 const CACHE_LINE: usize = 64;
 
-/// The index may be out of range.
+/// It is only a hint, so the address need not be valid.
 #[inline(always)]
-pub fn prefetch<T>(items: &[T], index: usize) {
-    prefetch_one(items.as_ptr().wrapping_add(index));
-}
-
-#[inline(always)]
-pub fn prefetch_one<T>(item: *const T) {
+pub fn prefetch<T>(item: *const T) {
     let last = size_of::<T>() - align_of::<T>();
     for line in 0..last.div_ceil(CACHE_LINE) + 1 {
         branches::prefetch_read_data::<_, 0>(item.cast::<u8>().wrapping_add(last.min(line * CACHE_LINE)));

@@ -5,13 +5,13 @@
 mod agenda;
 mod cgroup;
 mod contention;
+mod load;
 mod server;
 
 use rand::Rng;
 
-pub use self::{cgroup::*, contention::Contention, server::*};
-use super::cluster::PodId;
-use crate::model::{Distribution, Exit, ProbeKind, Program, Resources, TemplateId, Time};
+pub use self::{cgroup::*, contention::Contention, load::*, server::*};
+use crate::model::{Distribution, Exit, ProbeKind, Program, Resources, Time};
 
 /// A program touches its memory just after it starts.
 const FIRST_TOUCH: Time = Time::millis(50);
@@ -218,37 +218,4 @@ impl Process {
             _ => 0,
         }
     }
-}
-
-/// What requests have made of a pod's main container since it started.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Usage {
-    pub cpu: Time,
-    /// Requests that want a core now.
-    pub runnable: u32,
-    /// Requests in service now.
-    pub open: u32,
-    pub requests: u64,
-    pub active_periods: u64,
-    pub throttled_periods: u64,
-}
-
-/// Replies and failures of one template's pods so far.
-#[derive(Clone, Debug, Default)]
-pub struct Served {
-    pub succeeded: u64,
-    pub failed: u64,
-    /// In microseconds; kept only where an analysis reads it.
-    pub latency: Option<hdrhistogram::Histogram<u64>>,
-}
-
-/// What the kubelet, autoscalers and analyses can see of requests.
-pub trait Load {
-    fn reaches(&self, template: TemplateId) -> bool;
-    fn usage(&mut self, pod: PodId, now: Time) -> Usage;
-    /// When the open requests will all be answered, if no more come.
-    fn drained_at(&mut self, pod: PodId, now: Time) -> Time;
-    /// Whether a probe sent now would wait longer than `timeout`.
-    fn delays_probe(&mut self, pod: PodId, now: Time, timeout: Time) -> bool;
-    fn served(&mut self, template: TemplateId, now: Time) -> Served;
 }

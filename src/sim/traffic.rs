@@ -63,7 +63,7 @@ impl<'a> Traffic<'a> {
     pub fn new(cx: &mut Context<'a>, groups: &'a Groups) -> Self {
         for (template, group) in with_ids::<TemplateId, _>(&groups.of_template) {
             let template = &cx.scenario.templates[template];
-            let main = &template.containers[template.main];
+            let main = template.main_container();
             if let Some(group) = group
                 .filter(|_| main.limits.memory > 0 && !cx.scenario.programs[main.program].memory_per_request.is_zero())
             {

@@ -1,25 +1,31 @@
 //! Findings: the harm that the runs showed, its cause, and a fix that was tried.
 //!
-//! The simulator blames each lost request, wait and kill on a template and a [`Cause`](crate::model::Cause). Each of the
-//! [`rules`] reads that evidence for one workload, says how harmful it is, and proposes settings, which [`fixes`] tries.
+//! The simulator blames each lost request, wait and kill on a template and a cause. Each of the [`rules`] reads that
+//! [`evidence`] for one workload, says how harmful it is, and proposes settings, which [`fixes`] tries.
 
 mod case;
+mod evidence;
 mod fixes;
+mod margins;
 mod rules;
 mod services;
+mod trials;
 
 use itertools::Itertools;
 use serde::Serialize;
 
 pub use self::rules::obstacle;
 use self::{
-    case::{Case, Owner, Seen},
+    case::Case,
+    evidence::{Owner, Seen},
+    margins::{Margin, margins},
     rules::Rule,
+    trials::Trials,
 };
-use super::{Margin, Runner, Sample, margins::margins, trials::Trials};
+use super::{Runner, Sample};
 use crate::{
     input::{InputError, Project},
-    model::{Run, Scenario},
+    model::{Run, Scenario, rounded},
 };
 
 /// Something that harmed the runs.
@@ -97,7 +103,7 @@ struct Match {
 }
 
 fn matches(scenario: &Scenario, runs: &[Run]) -> Vec<Match> {
-    let (mut found, evidence) = (Vec::new(), case::by_owner(scenario, runs));
+    let (mut found, evidence) = (Vec::new(), evidence::by_owner(scenario, runs));
     for (owner, by_run) in &evidence {
         let mut explained = Vec::new();
         for rule in rules::all() {
@@ -133,7 +139,7 @@ fn matches(scenario: &Scenario, runs: &[Run]) -> Vec<Match> {
 }
 
 /// The id and the owner's name of each finding that these runs have beyond doubt.
-pub fn symptoms(scenario: &Scenario, runs: &[Run]) -> Vec<(&'static str, String)> {
+fn symptoms(scenario: &Scenario, runs: &[Run]) -> Vec<(&'static str, String)> {
     matches(scenario, runs)
         .into_iter()
         .filter(|found| !found.rule.needs_proof)
@@ -194,7 +200,6 @@ pub fn diagnose(project: &Project, sample: &Sample, runner: Runner) -> Result<Di
 }
 
 fn describe_harm(found: &Match) -> String {
-    use crate::model::rounded;
     let harmed = found.harms.iter().filter(|harm| **harm > 0.0).collect_vec();
     let scale = found.harms.len() as f64 / harmed.len() as f64;
     let mut parts =

@@ -1,13 +1,12 @@
 //! A study's points, and running them: what `compare`, `sweep` and `tune` have in common.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use itertools::Itertools;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::{
-    Error, Purpose, Runner, Seeds, Table,
+    Error, Purpose, Runner, Seeds, Shard, Table,
     table::{Header, Point, Row},
 };
 use crate::{
@@ -19,33 +18,11 @@ use crate::{
 /// At most this many points are tried for the study's common end.
 const PILOTS: usize = 12;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Shard {
-    pub index: u64,
-    pub count: u64,
-}
-
-impl Shard {
-    pub const WHOLE: Self = Self { index: 0, count: 1 };
-}
-
-impl fmt::Display for Shard {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "{}/{}", self.index, self.count)
-    }
-}
-
-impl std::str::FromStr for Shard {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let shard = text
-            .split_once('/')
-            .and_then(|(index, count)| Some(Self { index: index.parse().ok()?, count: count.parse().ok()? }));
-        shard
-            .filter(|shard| shard.index < shard.count && shard.count <= limits::RUNS)
-            .ok_or("write I/N, with I from 0 and below N")
-    }
+/// One point of a design: an input, with settings.
+pub(super) struct Variant {
+    pub(super) labels: Vec<String>,
+    pub(super) input: usize,
+    pub(super) settings: Vec<Setting>,
 }
 
 pub struct Design<'a> {
@@ -53,7 +30,7 @@ pub struct Design<'a> {
     /// Each with the command that runs it.
     pub(super) inputs: Vec<(&'a Project, String)>,
     columns: Vec<String>,
-    pub(super) points: Vec<(Vec<String>, usize, Vec<Setting>)>,
+    pub(super) points: Vec<Variant>,
     /// Expectations on top of the input's own.
     pub(super) added: Vec<Expectation>,
     end: Option<Time>,
@@ -64,7 +41,7 @@ impl<'a> Design<'a> {
         purpose: Purpose,
         inputs: Vec<(&'a Project, String)>,
         columns: Vec<String>,
-        points: Vec<(Vec<String>, usize, Vec<Setting>)>,
+        points: Vec<Variant>,
     ) -> Result<Self, InputError> {
         let has_goals = inputs.iter().any(|(project, _)| !project.scenario().expectations.is_empty());
         let usual: &[&str] = if purpose == Purpose::Tune {
@@ -96,14 +73,19 @@ impl<'a> Design<'a> {
                 let variants =
                     if variants.is_empty() { strategies.collect::<Result<_, InputError>>()? } else { variants };
                 variants.iter().try_for_each(|(_, settings)| project.check_names(settings))?;
-                variants.into_iter().map(|(name, settings)| (vec![name], 0, settings)).collect()
+                variants
+                    .into_iter()
+                    .map(|(name, settings)| Variant { labels: vec![name], input: 0, settings })
+                    .collect()
             }
             _ => {
                 let names = inputs.iter().map(|(project, _)| &project.scenario().name).collect_vec();
                 let label = |at: usize| {
                     if names.iter().all_unique() { names[at].clone() } else { format!("{} ({})", names[at], at + 1) }
                 };
-                (0..inputs.len()).map(|at| (vec![label(at)], at, Vec::new())).collect()
+                (0..inputs.len())
+                    .map(|at| Variant { labels: vec![label(at)], input: at, settings: Vec::new() })
+                    .collect()
             }
         };
         Self::new(Purpose::Compare, inputs, vec!["variant".into()], points)
@@ -127,13 +109,17 @@ impl<'a> Design<'a> {
             .map(|axis| axis.values.iter().unique_by(|setting| &setting.text).cloned().collect_vec())
             .multi_cartesian_product();
         let points = combinations
-            .map(|settings| (settings.iter().map(|setting| setting.text.clone()).collect(), 0, settings))
+            .map(|settings| Variant {
+                labels: settings.iter().map(|setting| setting.text.clone()).collect(),
+                input: 0,
+                settings,
+            })
             .collect();
         Self::new(purpose, vec![(project, replay)], axes.iter().map(|axis| axis.name.clone()).collect(), points)
     }
 
     fn scenario(&self, point: usize) -> Result<Arc<Scenario>, InputError> {
-        let (_, input, settings) = &self.points[point];
+        let Variant { input, settings, .. } = &self.points[point];
         let mut scenario = self.inputs[*input].0.with(settings)?;
         if self.end.is_some() || !self.added.is_empty() {
             let changed = Arc::make_mut(&mut scenario);
@@ -193,7 +179,7 @@ impl<'a> Design<'a> {
             self.end.map(|end| format!(" --set scenario:minDuration={}", end.as_seconds())).unwrap_or_default();
         let is_varied = |note: &crate::model::Note| {
             note.overridden_by.is_some_and(|name| {
-                self.points.iter().all(|(.., settings)| settings.iter().any(|setting| setting.name.ends_with(name)))
+                self.points.iter().all(|point| point.settings.iter().any(|setting| setting.name.ends_with(name)))
             })
         };
         let notes = projects()
@@ -210,7 +196,7 @@ impl<'a> Design<'a> {
             points: self
                 .points
                 .iter()
-                .map(|(labels, input, settings)| Point {
+                .map(|Variant { labels, input, settings }| Point {
                     labels: labels.clone(),
                     input: *input,
                     settings: settings.iter().map(Setting::to_string).collect(),

@@ -1,6 +1,6 @@
 //! The result of a study: a row for each run. It holds all that its reports need, so that shards can be merged.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -80,6 +80,15 @@ impl Row {
     }
 }
 
+/// For each figure of a point: the median, then p5 and p95.
+pub struct PointFigures(Vec<[f64; 3]>);
+
+impl PointFigures {
+    pub fn get(&self, figure: Figure) -> [f64; 3] {
+        self.0[figure as usize]
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct Table {
     pub header: Header,
@@ -100,6 +109,20 @@ impl Table {
 
     pub fn spread(&self, point: usize, figure: Figure) -> Spread {
         Spread::new(self.rows_of(point).iter().map(|row| row.figure(figure)), figure.higher_is_better())
+    }
+
+    /// By point.
+    pub fn figures(&self) -> Arc<[PointFigures]> {
+        let of = |point: usize, figure: Figure| {
+            let spread = self.spread(point, figure);
+            [spread.typical(figure), spread.quantile(0.05), spread.quantile(0.95)]
+        };
+        let point = |point| PointFigures(Figure::VARIANTS.iter().map(|figure| of(point, *figure)).collect());
+        (0..self.header.points.len()).map(point).collect()
+    }
+
+    pub fn goals_in_words(&self) -> String {
+        self.header.goals.iter().flatten().map(|goal| &goal.text).unique().join(" and ")
     }
 
     pub fn complete_share(&self, point: usize) -> f64 {

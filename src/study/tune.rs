@@ -5,10 +5,10 @@
 
 use itertools::Itertools;
 
-use super::{Design, Error, Runner, Seeds, Shard, Spread, Table};
+use super::{Design, Error, Runner, Seeds, Shard, Spread, Table, grid::Variant};
 use crate::{
     input::{self, Axis, InputError, Project},
-    model::{Figure, Over, Scenario, Time},
+    model::{Figure, Over, Scenario},
 };
 
 const FIRST_SEEDS: u64 = 3;
@@ -45,21 +45,17 @@ pub struct Winner {
 /// Surge, unavailability, preStop and grace, with sleeps that reach past the routing's lag.
 pub fn default_axes(project: &Project) -> Result<Vec<Axis>, InputError> {
     let scenario: &Scenario = project.scenario();
-    let whole_seconds = |time: Time| time.as_seconds().ceil() as i64;
-    let lag = scenario.routes.iter().map(|route| whole_seconds(route.removal_lag())).max();
-    let longest = whole_seconds(
-        scenario
-            .programs
-            .iter()
-            .map(|program| program.request_wait.high_time() + program.shutdown.high_time())
-            .max()
-            .unwrap_or_default(),
-    );
-    let changed = scenario.workloads.iter().filter(|workload| workload.changed_by_steps);
-    let grace = changed
-        .map(|workload| whole_seconds(scenario.templates[scenario.versions[workload.latest].template].grace))
+    let lag = scenario.routes.iter().map(|route| route.removal_lag().seconds_rounded_up()).max();
+    let longest = scenario
+        .programs
+        .iter()
+        .map(|program| program.request_wait.high_time() + program.shutdown.high_time())
         .max()
-        .unwrap_or(30);
+        .unwrap_or_default()
+        .seconds_rounded_up();
+    let changed = scenario.workloads.iter().filter(|workload| workload.changed_by_steps);
+    let grace =
+        changed.map(|workload| scenario.template_of(workload.latest).grace.seconds_rounded_up()).max().unwrap_or(30);
     let mut axes = vec!["maxSurge=0,1,25%,50%,100%".to_owned(), "maxUnavailable=0,1,25%,50%".into()];
     // Not every strategy has these two.
     let has_bounds = |bounds: [&str; 2]| {
@@ -87,7 +83,8 @@ pub fn tune(
     let project: &Project = design.inputs[0].0;
     let (quantile, figure) = input::statistic(&objective.text).map_err(InputError::new)?;
     let reading = input::reading(figure, project.scenario()).map_err(InputError::new)?;
-    design.points.insert(0, (vec![String::new(); design.points[0].0.len()], 0, Vec::new()));
+    let labels = vec![String::new(); design.points[0].labels.len()];
+    design.points.insert(0, Variant { labels, input: 0, settings: Vec::new() });
     // The objective is read as one more expectation, which the table does not judge.
     let goals = project.scenario().expectations.len() + design.added.len();
     let seeds = design.prepare(seeds.0, seeds.1, runner)?;
@@ -142,7 +139,7 @@ pub fn tune(
                 point,
                 fresh_seeds,
                 confirmed_score: score(&fresh, point),
-                manifests: project.export(&design.points[point].2)?,
+                manifests: project.export(&design.points[point].settings)?,
             });
             break;
         }

@@ -13,7 +13,7 @@ pub fn fill_defaults(object: &mut Value) {
         object.existing(pod_spec_path(&kind)).into_iter().for_each(pod_spec);
     }
     let Some(spec) = object.existing("spec") else { return };
-    if matches!(kind.as_str(), "Deployment" | "ReplicaSet" | "ReplicationController" | "StatefulSet" | "Rollout") {
+    if kind.parse().is_ok_and(crate::model::Kind::has_scale) {
         spec.default_to("replicas", 1);
     }
     if matches!(kind.as_str(), "Deployment" | "StatefulSet" | "DaemonSet") {

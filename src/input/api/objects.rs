@@ -82,16 +82,21 @@ fn metadata(metadata: &Value, kind: &str) -> Checked {
     metadata.check("labels", names::labels)
 }
 
+/// A ReplicationController's is a plain map of labels.
+pub fn pod_selector(spec: &Value, kind: &str) -> Selector {
+    if kind == "ReplicationController" {
+        Selector::exactly(&spec["selector"].labels())
+    } else {
+        spec["selector"].selector()
+    }
+}
+
 fn controller(spec: &Value, kind: &str) -> Checked {
     not_negative(spec, &["replicas", "minReadySeconds", "revisionHistoryLimit"])?;
     required(spec, "selector")?;
     spec.check("selector", names::selector)?;
     spec.check("template.metadata.labels", names::labels)?;
-    let selector = if kind == "ReplicationController" {
-        Selector::exactly(&spec["selector"].labels())
-    } else {
-        spec["selector"].selector()
-    };
+    let selector = pod_selector(spec, kind);
     require(!selector.0.is_empty(), "selector", "may not be empty")?;
     if !selector.matches(&spec.at("template.metadata.labels").labels()) {
         return Err(Fault::new(
@@ -178,13 +183,17 @@ fn job(spec: &Value) -> Checked {
     )
 }
 
+pub fn cron_schedule(text: &str) -> Option<croner::Cron> {
+    text.replace('?', "*").replace("@midnight", "@daily").parse().ok()
+}
+
 fn cron_job(spec: &Value) -> Checked {
     let schedule = spec["schedule"].text();
     let has_five_fields = schedule.starts_with('@') || schedule.split_whitespace().count() == 5;
     valid(
         spec,
         "schedule",
-        has_five_fields && crate::input::compile::schedule(schedule).is_some(),
+        has_five_fields && cron_schedule(schedule).is_some(),
         "must be five cron fields, such as \"*/5 * * * *\", or a name such as @hourly",
     )?;
     one_of(spec, "concurrencyPolicy", &["Allow", "Forbid", "Replace"])?;

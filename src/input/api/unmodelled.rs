@@ -8,8 +8,12 @@ use crate::input::{
     object::{containers, pod_spec_path, runs_pods, template_path},
 };
 
-pub const BALANCER_GATES: [&str; 3] =
+const BALANCER_GATES: [&str; 3] =
     ["target-health.elbv2.k8s.aws/", "target-health.alb.ingress.k8s.aws/", "cloud.google.com/load-balancer-neg-ready"];
+
+pub fn is_balancer_gate(gate: &Value) -> bool {
+    BALANCER_GATES.iter().any(|known| gate["conditionType"].text().starts_with(known))
+}
 
 /// The kind, the path, the value that is modelled after all, and what is done instead. `pod` is any pod's spec.
 #[rustfmt::skip]
@@ -63,11 +67,7 @@ pub fn unmodelled(kind: &str, object: &Value) -> Vec<Fault> {
         return found;
     }
     let (pod, metadata) = (object.at(pod_path), &object.at(template_path(kind))["metadata"]);
-    if pod["readinessGates"]
-        .items()
-        .iter()
-        .any(|gate| !BALANCER_GATES.iter().any(|known| gate["conditionType"].text().starts_with(known)))
-    {
+    if pod["readinessGates"].items().iter().any(|gate| !is_balancer_gate(gate)) {
         found.push(Fault::new(
             format!("{pod_path}.readinessGates"),
             "a gate that is not a load balancer's is taken to be open at once",

@@ -131,11 +131,8 @@ impl Observed {
             life.probe = probe.map(|probe| {
                 (probe["initialDelaySeconds"].whole() as f64, probe["periodSeconds"].as_f64().unwrap_or(10.0))
             });
-            life.pre_stop = if let Some(Hook::Sleep(time)) = hook::read(container.at("lifecycle.preStop")) {
-                time.as_seconds()
-            } else {
-                0.0
-            };
+            life.pre_stop =
+                hook::read(container.at("lifecycle.preStop")).and_then(Hook::sleep).map_or(0.0, Time::as_seconds);
             life.grace = spec["terminationGracePeriodSeconds"].as_f64().unwrap_or(30.0);
             life.memory_limit = container.at("resources.limits.memory").quantity().map_or(0.0, |limit| limit.as_f64());
             life.restarts = life.restarts.max(seen["restartCount"].whole());

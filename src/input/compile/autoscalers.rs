@@ -44,12 +44,8 @@ fn target(build: &mut Build, object: &Object, reference: &Value) -> Option<Workl
 pub fn add(build: &mut Build) {
     for (object, value, exists) in build.stored("HorizontalPodAutoscaler") {
         let spec = &value["spec"];
-        let is_scalable = |id: &WorkloadId, build: &Build| {
-            !matches!(build.scenario.workloads[*id].kind.to_string().as_str(), "DaemonSet" | "Job" | "CronJob")
-        };
-        let Some(target) = target(build, &object, &spec["scaleTargetRef"]).filter(|id| is_scalable(id, build)) else {
-            continue;
-        };
+        let target = target(build, &object, &spec["scaleTargetRef"]);
+        let Some(target) = target.filter(|id| build.scenario.workloads[*id].kind.has_scale()) else { continue };
         let utilization = json!({"averageUtilization": spec["targetCPUUtilizationPercentage"].count().unwrap_or(80)});
         let on_cpu = [json!({"type": "Resource", "resource": {"name": "cpu", "target": utilization}})];
         let written = if spec["metrics"].items().is_empty() { &on_cpu } else { spec["metrics"].items() };
@@ -84,10 +80,9 @@ pub fn add(build: &mut Build) {
             );
             continue;
         }
-        let template =
-            &build.scenario.templates[build.scenario.versions[build.scenario.workloads[target].latest].template];
+        let template = build.scenario.template_of(build.scenario.workloads[target].latest);
         let policies = value.at("spec.resourcePolicy.containerPolicies").items();
-        let policy = [template.containers[template.main].name.as_str(), "*"]
+        let policy = [template.main_container().name.as_str(), "*"]
             .iter()
             .find_map(|name| policies.iter().find(|policy| policy["containerName"] == *name))
             .unwrap_or(&Value::Null);
@@ -115,11 +110,7 @@ pub fn add(build: &mut Build) {
 
 fn any_program(build: &Build, workload: WorkloadId, holds: impl Fn(&Program) -> bool) -> bool {
     let (scenario, workload) = (&build.scenario, &build.scenario.workloads[workload]);
-    let templates = workload
-        .initial
-        .into_iter()
-        .chain([workload.latest])
-        .map(|version| &scenario.templates[scenario.versions[version].template]);
+    let templates = workload.initial.into_iter().chain([workload.latest]).map(|version| scenario.template_of(version));
     templates.flat_map(|template| &template.containers).any(|container| holds(&scenario.programs[container.program]))
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Build, traffic::matching};
+use super::{Build, services::matching};
 use crate::{
     input::field::Field,
     model::{Budget, BudgetRule, Charge, LabelIndex, Portion, Quota, push, ustr},

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     input::{
-        api::BALANCER_GATES,
+        api::is_balancer_gate,
         field::{Field, FieldMut},
         object::{CONTAINER_LISTS, Key, compact},
         plan::{Plan, State},
@@ -125,8 +125,6 @@ pub fn add(build: &mut Build, state: &State, mut value: Value, owner: Option<Own
         .map(|(value, role)| container(value, role, pod, dependencies(build, state, environment_sources(value))))
         .collect();
     let has_volume = |source: &str| pod["volumes"].items().iter().any(|volume| volume[source].is_set());
-    let is_balancers =
-        |gate: &Value| BALANCER_GATES.iter().any(|known| gate["conditionType"].text().starts_with(known));
     let template = Template {
         origin: state.object.origin,
         namespace: key.namespace,
@@ -159,7 +157,7 @@ pub fn add(build: &mut Build, state: &State, mut value: Value, owner: Option<Own
         claims: claims(build, key, pod, owner.map_or(&[], |owner| owner.claim_templates)),
         has_empty_dir: has_volume("emptyDir"),
         has_host_path: has_volume("hostPath"),
-        balancer_gate: pod["readinessGates"].items().iter().any(is_balancers),
+        balancer_gate: pod["readinessGates"].items().iter().any(is_balancer_gate),
         deletion_cost: value.at("metadata.annotations")[DELETION_COST].text().parse().unwrap_or(0),
         refusal,
         unstated: totals.unstated(),

@@ -1,11 +1,14 @@
-//! Services, and the routes that bring requests to them.
+//! The routes that bring requests to Services.
 
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
-use super::Build;
+use super::{
+    Build,
+    ingress::{self, backends, via},
+};
 use crate::{
     input::{
         assume,
@@ -15,70 +18,10 @@ use crate::{
         spec::{RateSpec, Traffic},
         strict::decode_exactly,
     },
-    model::{
-        LabelIndex, NoteKind, Rate, Role, Route, Scenario, Selector, Service, ServiceId, TemplateId, Time, Ustr, Via,
-        limits, rounded, suggestion, ustr, with_ids,
-    },
+    model::{NoteKind, Rate, Route, ServiceId, Time, Ustr, Via, limits, rounded, suggestion, ustr, with_ids},
 };
 
-pub fn matching(scenario: &Scenario, index: &LabelIndex, namespace: Ustr, selector: &Selector) -> Vec<TemplateId> {
-    index
-        .matching(selector)
-        .into_iter()
-        .filter(|id: &TemplateId| scenario.templates[*id].namespace == namespace)
-        .collect()
-}
-
-pub fn add_services(build: &mut Build) {
-    let stored = build.stored("Service");
-    let index = LabelIndex::new(
-        build.scenario.templates.iter().filter(|_| !stored.is_empty()).map(|template| &template.labels),
-    );
-    let service = |(object, value, exists): &(crate::input::object::Object, Value, _)| {
-        // Argo Rollouts writes this label itself.
-        let mut labels = value.at("spec.selector").labels();
-        labels.set(ustr("rollouts-pod-template-hash"), None);
-        let selector = Some(Selector::exactly(&labels)).filter(|selector| !selector.0.is_empty());
-        let templates = selector
-            .as_ref()
-            .map(|selector| matching(&build.scenario, &index, object.key.namespace, selector))
-            .unwrap_or_default();
-        let (Key { namespace, name, .. }, publishes_unready) =
-            (object.key, value.at("spec.publishNotReadyAddresses").is_true());
-        Service { origin: object.origin, exists: *exists, namespace, name, selector, publishes_unready, templates }
-    };
-    build.scenario.services = stored.iter().map(service).collect();
-    for (id, (object, value, _)) in with_ids::<ServiceId, _>(&stored) {
-        let service = &build.scenario.services[id];
-        for template in &service.templates {
-            let template = &mut build.scenario.templates[*template];
-            let is_target = |port: &Value, (number, name): &(i32, Ustr)| {
-                port["targetPort"] == *number || port["targetPort"] == name.as_str()
-            };
-            let owner = |port: &Value| {
-                template.containers.iter().position(|container| {
-                    container.role == Role::App && container.ports.iter().any(|own| is_target(port, own))
-                })
-            };
-            template.main = value
-                .at("spec.ports")
-                .items()
-                .iter()
-                .find_map(owner)
-                .filter(|_| template.services.is_empty())
-                .unwrap_or(template.main);
-            template.services.push(id);
-        }
-        if let Some(selector) =
-            service.selector.as_ref().filter(|_| service.templates.is_empty() && build.project.focus.is_empty())
-        {
-            let text = format!("its selector ({selector}) matches no pod in the input, so every request to it fails");
-            build.note_on(NoteKind::Warning, object, "spec.selector", &text);
-        }
-    }
-}
-
-pub fn add_routes(build: &mut Build, is_first: bool) -> Result<(), InputError> {
+pub fn add(build: &mut Build, is_first: bool) -> Result<(), InputError> {
     let mut versions = FxHashMap::<Key, Vec<ServiceId>>::default();
     with_ids(&build.scenario.services).for_each(|(id, service)| {
         versions.entry(Key::new("Service", service.namespace, &service.name)).or_default().push(id)
@@ -252,64 +195,14 @@ fn destination(
     };
     let key = named("Ingress", name, namespace, ingresses.iter().map(|(key, _)| key))?;
     let ingress = ingresses.iter().rfind(|(known, _)| *known == key).map_or(&Value::Null, |(_, ingress)| ingress);
-    let (host, path) = (entry.host.as_deref(), entry.path.as_deref().unwrap_or("/"));
-    let fits_host = |pattern: &str| match (host, pattern.strip_prefix("*.")) {
-        (Some(host), Some(domain)) => host.split_once('.').is_some_and(|(_, rest)| rest.eq_ignore_ascii_case(domain)),
-        (host, _) => pattern.is_empty() || host.is_none_or(|host| host.eq_ignore_ascii_case(pattern)),
-    };
-    let fits_path = |rule: &Value| match (rule["pathType"].text(), rule["path"].text()) {
-        ("Exact", pattern) => pattern == path,
-        ("Prefix", pattern) => path
-            .strip_prefix(pattern.trim_end_matches('/'))
-            .is_some_and(|rest| rest.is_empty() || rest.starts_with('/')),
-        (_, pattern) => {
-            path.starts_with(pattern.split(['*', '(']).next().unwrap_or_default().trim_end_matches(['.', '/']))
-        }
-    };
-    let closeness = |(pattern, rule, _): &(&str, &Value, &str)| {
-        (
-            !pattern.is_empty(),
-            !pattern.starts_with('*'),
-            rule.is_set(),
-            rule["path"].text().len(),
-            rule["pathType"] == "Exact",
-        )
-    };
-    let fitting: Vec<_> =
-        backends(ingress).filter(|(pattern, rule, _)| fits_host(pattern) && fits_path(rule)).collect();
-    let best = fitting
-        .iter()
-        .max_by_key(|rule| closeness(rule))
-        .ok_or_else(|| Fault::new("path", format!("no rule of {key} takes {}{path}", host.unwrap_or_default())))?;
-    require(
-        host.is_some() || fitting.iter().all(|other| other.0.is_empty() || other.0 == best.0 || other.2 == best.2),
-        "host",
-        "is needed: the Ingress has several",
-    )?;
-    let service = Key::new("Service", key.namespace, best.2);
+    let service = Key::new(
+        "Service",
+        key.namespace,
+        ingress::backend_for(ingress, key, entry.host.as_deref(), entry.path.as_deref())?,
+    );
     if services.contains_key(&service) {
         Ok((service, via(ingress)))
     } else {
         Err(Fault::new("ingress", format!("it leads to {service}, which is not in the input")))
-    }
-}
-
-/// Each rule's host and path, and the name of its Service.
-fn backends(ingress: &Value) -> impl Iterator<Item = (&str, &Value, &str)> {
-    let paths = ingress.at("spec.rules").items().iter().flat_map(|rule| {
-        rule.at("http.paths").items().iter().map(move |path| (rule["host"].text(), path, &path["backend"]))
-    });
-    paths
-        .chain([("", &Value::Null, ingress.at("spec.defaultBackend"))])
-        .filter_map(|(host, path, backend)| Some((host, path, backend.at("service.name").as_str()?)))
-}
-
-fn via(ingress: &Value) -> Via {
-    let annotations = ingress.at("metadata.annotations");
-    match ingress.at("spec.ingressClassName").as_str().unwrap_or(annotations["kubernetes.io/ingress.class"].text()) {
-        // Without IP targets, the balancer sends to node ports.
-        "alb" if annotations["alb.ingress.kubernetes.io/target-type"] != "ip" => Via::KubeProxy,
-        "alb" => Via::AwsAlb,
-        _ => Via::IngressNginx,
     }
 }

@@ -41,11 +41,9 @@ impl Change {
             Self::Images(_) | Self::Environment(..) | Self::Resources(..) => runs_pods(kind) && kind != "Pod",
             Self::Selector(_) => kind == "Service",
             Self::Metadata(..) | Self::Patch(..) => true,
-            Self::Scale(_) => {
-                matches!(kind, "Deployment" | "ReplicaSet" | "ReplicationController" | "StatefulSet" | "Rollout")
-            }
+            Self::Scale(_) => kind.parse().is_ok_and(crate::model::Kind::has_scale),
             Self::Restart | Self::Undo(_) => kind.parse().is_ok_and(crate::model::Kind::rolls),
-            Self::Pause(_) => matches!(kind, "Deployment" | "Rollout"),
+            Self::Pause(_) => kind.parse().is_ok_and(crate::model::Kind::owns_replica_sets),
         }
     }
 

@@ -41,9 +41,8 @@ pub(super) fn last_at_each_time<T>(changes: impl Iterator<Item = (Time, T)>) -> 
 /// An index into [`AVAILABLE`].
 pub(super) fn generation(scenario: &Scenario, pod: &PodRecord) -> usize {
     let Some(workload) = pod.workload.map(|id| &scenario.workloads[id]) else { return 0 };
-    let has = |version: crate::model::VersionId| {
-        scenario.templates[scenario.versions[version].template].hash == scenario.templates[pod.template].hash
-    };
+    let has =
+        |version: crate::model::VersionId| scenario.template_of(version).hash == scenario.templates[pod.template].hash;
     if workload.initial.is_some_and(has) { 0 } else { 1 + usize::from(has(workload.latest)) }
 }
 

@@ -53,7 +53,7 @@ pub(super) fn usage(canvas: &Canvas) -> Option<Chart> {
             // A kill is over before any sample sees it.
             for pod in canvas.detail.pods.iter().filter(|pod| what == "memory" && pod.workload == Some(*id)).take(500) {
                 let template = &canvas.scenario.templates[pod.template];
-                let limit = template.containers[template.main].limits.memory as f64 / MEBIBYTE as f64;
+                let limit = template.main_container().limits.memory as f64 / MEBIBYTE as f64;
                 for (time, mark) in pod.marks.iter().filter(|(_, mark)| *mark == Mark::Oom).take(20) {
                     panel.key(&mark.to_string(), INK, Glyph::Cross);
                     panel.shapes.push(Shape::Marker((time.as_seconds(), limit), INK, Glyph::Cross));

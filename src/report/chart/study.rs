@@ -6,11 +6,8 @@ use plotters::style::{RGBColor, WHITE};
 use super::{Axis, BLUE, Chart, GREEN, Glyph, INK, ORANGE, PALE_GREY, Panel, RED, SERIES, Shape};
 use crate::{
     model::{Figure, MEBIBYTE, rounded},
-    report::{
-        of_study::{PointFigures, goals_in_words},
-        text::{label, shortened, shown},
-    },
-    study::{Purpose, Table, Tuning},
+    report::text::{label, shortened, shown},
+    study::{PointFigures, Purpose, Table, Tuning},
 };
 
 fn axis_for(figure: Figure) -> impl Fn(f64) -> Axis {
@@ -126,7 +123,7 @@ fn line(table: &Table, points: &[PointFigures], figure: Figure) -> Panel {
 fn heat_map(table: &Table, points: &[PointFigures], figure: Option<Figure>) -> Panel {
     let (across, up) = (table.axis(0), table.axis(1));
     let depth = points.len() / (across.len() * up.len());
-    let title = figure.map_or_else(|| shortened(&goals_in_words(table), 34), label);
+    let title = figure.map_or_else(|| shortened(&table.goals_in_words(), 34), label);
     let x = Axis::names(&across, 10).labelled(&table.header.columns[0]);
     let mut panel =
         Panel { title, height: (30 * up.len() as i32).clamp(90, 300), x, y: Axis::names(&up, 12), ..Panel::default() };

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::{PointFigures, outcome_of};
 use crate::{
-    model::Figure,
+    model::{Figure, listed},
     report::{
         brief::{Brief, Grid, Item, Tone},
         text::{label, shown},
@@ -35,6 +35,7 @@ pub(super) fn describe(table: &Table, points: &[PointFigures], brief: &mut Brief
     let figures = COMPARED.into_iter().filter(is_telling).collect_vec();
     let all = 0..table.header.points.len();
     let ran = all.clone().filter(|point| !table.rows_of(*point).is_empty()).collect_vec();
+    let names = |points: &[usize], joint| listed(&points.iter().map(|point| table.label(*point)).collect_vec(), joint);
     // The best, and those that only chance separates from it.
     let best = |figure: Figure, among: &[usize]| {
         let (sign, moments) = (
@@ -69,11 +70,7 @@ pub(super) fn describe(table: &Table, points: &[PointFigures], brief: &mut Brief
         brief.items.extend(tied.map(|tied| {
             Item::line(
                 Tone::Plain,
-                format!(
-                    "{}: the difference between {} is within chance",
-                    label(figure),
-                    tied.iter().map(|point| table.label(*point)).join(" and ")
-                ),
+                format!("{}: the difference between {} is within chance", label(figure), names(&tied, "and")),
             )
         }));
     }
@@ -106,10 +103,7 @@ pub(super) fn describe(table: &Table, points: &[PointFigures], brief: &mut Brief
     let leaders = [Figure::FailedRequests, Figure::DowntimeSeconds, Figure::RolloutSeconds]
         .into_iter()
         .fold(eligible, |among, figure| Some(best(figure, &among)).filter(|left| !left.is_empty()).unwrap_or(among));
-    let ranking = format!(
-        "By failed requests, then downtime, then time, the best: {}",
-        leaders.iter().map(|point| table.label(*point)).join(" or ")
-    );
+    let ranking = format!("By failed requests, then downtime, then time, the best: {}", names(&leaders, "or"));
     (brief.tone, brief.verdict) = match meeting.is_empty() {
         true if table.header.goals_are_assumed => (Tone::Doubtful, format!("None always completes. {ranking}")),
         true => (Tone::Bad, format!("None meets the expectations. {ranking}")),

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{PointFigures, goals_in_words, outcome_of};
+use super::{PointFigures, outcome_of};
 use crate::{
     model::{Figure, counted, some_of},
     report::{
@@ -96,10 +96,10 @@ pub(super) fn describe(table: &Table, points: &[PointFigures], brief: &mut Brief
     let (lines, count) = (along_first.map(describe).collect_vec(), holding.iter().filter(|holds| **holds).count());
     brief.tone = Tone::of(count > 0);
     match &lines[..] {
-        [only] => brief.verdict = format!("{}: {}", goals_in_words(table), only.headline),
+        [only] => brief.verdict = format!("{}: {}", table.goals_in_words(), only.headline),
         _ => {
             (brief.verdict, brief.items) = (
-                format!("{}: holds at {count} of {}", goals_in_words(table), counted(points.len() as f64, "point")),
+                format!("{}: holds at {count} of {}", table.goals_in_words(), counted(points.len() as f64, "point")),
                 lines,
             )
         }

@@ -145,7 +145,8 @@ impl ClusterAutoscaler {
         self.continue_drain(cx);
 
         let above_minimum = |pool: &Pool| {
-            let staying = pool.nodes.iter().filter(|node| cx.cluster.nodes[**node].present && !self.is_draining(**node));
+            let staying =
+                pool.nodes.iter().filter(|node| cx.cluster.nodes[**node].present && !self.is_draining(**node));
             pool.autoscale.as_ref().map_or(0, |scaling| staying.count().saturating_sub(scaling.min as usize))
         };
         let (mut spare, mut removed) = (cx.scenario.pools.iter().map(above_minimum).collect_vec(), 0);

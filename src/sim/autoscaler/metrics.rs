@@ -68,7 +68,8 @@ impl Metrics {
             let since_start = (now - main.started >= Time::seconds(10))
                 .then_some(Counters { at: main.started, ..Counters::default() });
             let (last, latest) = self.0.entry(pod).or_insert((Counters { started: Time::NEVER, ..counters }, None));
-            let before = Some(std::mem::replace(last, counters)).filter(|last| last.started == main.started).or(since_start);
+            let before =
+                Some(std::mem::replace(last, counters)).filter(|last| last.started == main.started).or(since_start);
             *latest = before.filter(|before| before.at < now).map(|before| {
                 let millis = |amount: f64| (1e3 * amount.max(0.0) / (now - before.at).as_seconds() + 0.5) as i64;
                 Sample {

@@ -80,7 +80,7 @@ impl<'a> Vertical<'a> {
             return;
         }
         let template = &cx.scenario.templates[version.template];
-        let (declared, days) = (&template.containers[template.main], cx.now.as_seconds() / DAY.as_seconds());
+        let (declared, days) = (template.main_container(), cx.now.as_seconds() / DAY.as_seconds());
         let estimate = |share: f64, factor: f64| {
             let own = |value: f64, floor: i64, min: i64, max: i64| {
                 ((value * MARGIN * factor) as i64).max(floor).max(min).min(max)

@@ -57,7 +57,7 @@ impl<T> ByPod<T> {
 
     #[inline(always)]
     pub fn prefetch(&self, id: PodId) {
-        prefetch(&self.slots, id.slot as usize);
+        prefetch(self.slots.as_ptr().wrapping_add(id.slot as usize));
     }
 
     /// It replaces whatever this pod, or an earlier one in its slot, had here.

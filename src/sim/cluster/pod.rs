@@ -63,6 +63,7 @@ pub struct Pod {
     /// When deletion was asked for, and its grace period.
     pub deleted: Option<(Time, Time)>,
     pub restarts: u32,
+    /// What it shows as while it is not Ready. Once it has been Ready that is `Unready`, until a restart.
     pub doing: Activity,
     pub bound: bool,
     pub running: bool,
@@ -121,7 +122,7 @@ impl Pod {
     }
 
     pub fn resize(&mut self, template: &Template, resources: (Resources, Resources)) {
-        self.requests = template.requests - template.containers[template.main].requests + resources.0;
+        self.requests = template.requests - template.main_container().requests + resources.0;
         self.resized = Some(Box::new(resources));
     }
 

@@ -140,7 +140,7 @@ impl Cluster<'_> {
     pub fn scale(&mut self, workload: WorkloadId, replicas: u32) {
         self.workloads[workload].replicas = replicas;
         let kind = self.scenario.workloads[workload].kind;
-        if !kind.is_batch() && kind != crate::model::Kind::DaemonSet || self.workloads[workload].version.is_none() {
+        if kind.has_scale() || self.workloads[workload].version.is_none() {
             self.set_desired(workload, replicas);
         }
         self.note_new_spec(workload);

@@ -12,7 +12,6 @@ use crate::{
     sim::{
         cluster::{Pod, PodChange, PodId, SetId},
         context::Context,
-        prefetch::prefetch,
     },
 };
 
@@ -150,11 +149,6 @@ impl Ranking {
         }
         let entrant = self.entrant(cx, id);
         self.enter(entrant, self.lowest(cx, entrant, None));
-    }
-
-    #[inline(always)]
-    pub(super) fn prefetch(&self) {
-        prefetch(&self.sorted, self.sorted.len().wrapping_sub(1));
     }
 
     fn pop(&mut self) -> Option<(Rank, Entrant)> {

@@ -93,17 +93,7 @@ impl ReplicaSets {
 
     #[inline(always)]
     pub(super) fn prefetch(&self, set: SetId) {
-        prefetch(&self.syncs, set.0 as usize);
-    }
-
-    #[inline(always)]
-    pub(super) fn prefetch_writes(&self, set: SetId) {
-        self.syncs[set].writes.prefetch();
-        self.syncs[set].ranking.iter().for_each(Ranking::prefetch);
-    }
-
-    pub(super) fn next_victims(&self, set: SetId) -> impl Iterator<Item = PodId> {
-        self.syncs[set].writes.deletions()
+        prefetch(&self.syncs[set]);
     }
 
     fn sync_of(&mut self, cx: &Context, set: SetId) -> &mut Sync {

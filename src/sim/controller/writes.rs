@@ -9,7 +9,6 @@ use crate::{
         client::Client,
         cluster::{PodId, SetId},
         context::Context,
-        prefetch::prefetch,
         queue::Event,
     },
 };
@@ -41,18 +40,6 @@ pub(super) struct Writes {
 impl Writes {
     pub(super) fn send(&mut self, cx: &Context, client: &mut Client, write: Write) {
         self.under_way.push_back((client.write(cx.now), write));
-    }
-
-    #[inline(always)]
-    pub(super) fn prefetch(&self) {
-        prefetch(self.under_way.as_slices().0, 0);
-    }
-
-    pub(super) fn deletions(&self) -> impl Iterator<Item = PodId> {
-        self.under_way
-            .iter()
-            .take(4)
-            .filter_map(|(_, write)| if let Write::Delete(pod) = write { Some(*pod) } else { None })
     }
 
     pub(super) fn len(&self) -> usize {

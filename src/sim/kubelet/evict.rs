@@ -64,7 +64,7 @@ impl MemoryWatch {
 
     #[inline(always)]
     pub fn prefetch(&self, node: NodeId) {
-        prefetch(&self.nodes, node.0 as usize);
+        self.nodes.get(node.0 as usize).into_iter().for_each(|watch| prefetch(watch));
     }
 
     /// A container started (`sign` 1) or exited (-1).

@@ -206,7 +206,7 @@ impl Waiting {
             return;
         }
         let nominees = position.and_then(|position| ledger.nominees.get(&position)).into_iter().flatten();
- for &pod in nominees.flat_map(|group| &group.pods) {
+        for &pod in nominees.flat_map(|group| &group.pods) {
             let turn = |parked: &Parked| Turn {
                 priority: cx.template(pod).priority,
                 ticket: Reverse(parked.ticket),

@@ -91,7 +91,7 @@ impl Backend {
         let mut cut = None;
         match change {
             PodChange::Started(index) if usize::from(index) == template.main => {
-                let (own, container) = (program(template.main), &template.containers[template.main]);
+                let (own, container) = (program(template.main), template.main_container());
                 self.server = Server::new(cx.now, own.threads, own.workers, own.backlog);
                 (self.program, self.shares_workers) = (container.program, own.probes_share_workers);
                 self.probed = container.probe(ProbeKind::Readiness).is_some();

@@ -1,77 +1,52 @@
 //! Fetches what the coming events will need from memory. It changes nothing but speed.
 //!
-//! In a large cluster an event mostly waits for memory, one pointer after another. So each event is looked at three
+//! In a large cluster an event mostly waits for memory, one pointer after another. So a pod's event is looked at three
 //! times on its way to the front, and each look fetches what the one before has brought within reach.
 
 use super::World;
-use crate::sim::{
-    cluster::{PodId, SetId},
-    prefetch::prefetch,
-    queue::Event,
-};
+use crate::sim::{cluster::PodId, prefetch::prefetch, queue::Event};
 
 impl World<'_> {
     #[inline]
     pub(super) fn look_ahead(&self) {
-        let queue = &self.cx.queue;
-        let Some(far) = queue.ahead(5) else { return };
-        match far {
-            Event::Kubelet(pod) | Event::Bind(pod) => self.fetch_pod(pod),
-            Event::SetReply(set) => self.fetch_set(set),
-            Event::Sync(workload) => self.fetch_workload(workload),
-            _ => (),
-        }
-        match queue.ahead(3) {
-            Some(Event::Kubelet(pod) | Event::Bind(pod)) => self.fetch_surroundings(pod),
+        let (cluster, templates) = (&self.cx.cluster, &self.cx.scenario.templates);
+        match self.cx.queue.ahead(5) {
+            Some(Event::Kubelet(id) | Event::Bind(id)) => {
+                cluster.pods.prefetch(id);
+                cluster.processes.prefetch(id);
+                self.kubelets.prefetch_worker(id);
+            }
             Some(Event::SetReply(set)) => {
-                self.controllers.prefetch_writes(set);
-                self.fetch_workload(self.cx.cluster.sets[set].workload);
+                prefetch(&cluster.sets[set]);
+                self.controllers.prefetch_set(set);
             }
             Some(Event::Sync(workload)) => {
-                self.cx.cluster.workloads[workload].sets.iter().for_each(|set| self.fetch_set(*set));
+                prefetch(&cluster.workloads[workload]);
+                self.controllers.prefetch_watcher(workload);
             }
-            _ => (),
+            Some(_) => (),
+            None => return,
         }
-        match queue.ahead(1) {
-            Some(Event::Kubelet(pod)) if self.cx.cluster.pods.contains(pod) => {
-                prefetch(&self.cx.template(pod).containers, 0_usize)
-            }
-            Some(Event::SetReply(set)) => self.controllers.next_victims(set).for_each(|pod| {
-                self.fetch_pod(pod);
-                self.scheduler.prefetch(pod);
-            }),
-            _ => (),
-        }
-    }
-
-    #[inline(always)]
-    fn fetch_pod(&self, pod: PodId) {
-        self.cx.cluster.pods.prefetch(pod);
-        self.cx.cluster.processes.prefetch(pod);
-        self.kubelets.prefetch(pod);
-    }
-
-    #[inline(always)]
-    fn fetch_surroundings(&self, id: PodId) {
-        let Some(pod) = self.cx.cluster.pods.get(id) else { return };
-        crate::sim::prefetch::prefetch_one(&self.cx.scenario.templates[pod.template].containers);
-        if let Some(node) = pod.node {
-            prefetch(&self.cx.cluster.nodes, node.0 as usize);
+        if let Some(id) = self.pod_ahead(3)
+            && let Some(pod) = cluster.pods.get(id)
+            && let Some(node) = pod.node
+        {
+            prefetch(&templates[pod.template].containers);
+            prefetch(&cluster.nodes[node]);
             self.memory.prefetch(node);
             self.kubelets.prefetch_host(node);
+            self.scheduler.prefetch(id);
         }
-        self.scheduler.prefetch(id);
+        if let Some(pod) = self.pod_ahead(1).and_then(|id| cluster.pods.get(id)) {
+            prefetch(templates[pod.template].containers.as_ptr());
+        }
     }
 
     #[inline(always)]
-    fn fetch_set(&self, set: SetId) {
-        prefetch(&self.cx.cluster.sets, set.0 as usize);
-        self.controllers.prefetch_set(set);
-    }
-
-    #[inline(always)]
-    fn fetch_workload(&self, id: crate::model::WorkloadId) {
-        prefetch(&self.cx.cluster.workloads, id.0 as usize);
-        self.controllers.prefetch(id);
+    fn pod_ahead(&self, distance: usize) -> Option<PodId> {
+        match self.cx.queue.ahead(distance)? {
+            Event::Kubelet(pod) | Event::Bind(pod) => Some(pod),
+            _ => None,
+        }
     }
 }

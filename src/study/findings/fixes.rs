@@ -4,12 +4,14 @@ use itertools::Itertools;
 
 use super::{
     Fix, Match,
-    case::{Account, Remedy, Seen, by_owner},
+    case::{Account, Remedy},
+    evidence::{Seen, by_owner},
+    trials::Trials,
 };
 use crate::{
     input::Setting,
     model::{Figure, Run, Scenario, Time, memory_text, rounded},
-    study::{Sample, Spread, trials::Trials},
+    study::{Sample, Spread},
 };
 
 /// A remedy that leaves more than this share of the harm has not worked.

@@ -2,17 +2,29 @@
 
 mod capacity;
 mod health;
+mod remedies;
 mod requests;
 mod stalls;
 
 pub use self::stalls::obstacle;
-use super::case::{Account, Case, Seen};
+use super::{
+    case::{Account, Case, Remedy},
+    evidence::{Owner, Seen},
+};
 use crate::model::Cause;
 
 pub const FAILED: &str = "failed requests";
+/// What follows when containers keep failing: the last is that pods are not ready at the end.
+const FALLOUT_AND_UNREADINESS: &[Cause] = &[
+    Cause::NoEndpoints,
+    Cause::Overloaded,
+    Cause::SentToCrashedPod,
+    Cause::CutByCrash,
+    Cause::Hung,
+    Cause::NeverReady,
+];
 /// What follows for requests when pods go missing.
-const FALLOUT: &[Cause] =
-    &[Cause::NoEndpoints, Cause::Overloaded, Cause::SentToCrashedPod, Cause::CutByCrash, Cause::Hung];
+const FALLOUT: &[Cause] = FALLOUT_AND_UNREADINESS.split_last().unwrap().1;
 
 pub struct Rule {
     pub id: &'static str,

@@ -2,11 +2,11 @@
 
 use itertools::Itertools;
 
-use super::{Finding, Fix, rules::FAILED};
+use super::{Finding, Fix, rules::FAILED, trials::Trials};
 use crate::{
     input::{Project, Setting},
-    model::{Figure, Run, Scenario, Scope, Service, Template, rounded, with_ids},
-    study::{Sample, trials::Trials},
+    model::{Figure, Run, Scenario, Scope, Service, Template, likeness, rounded, with_ids},
+    study::Sample,
 };
 
 pub(super) fn without_pods(
@@ -90,7 +90,6 @@ pub(super) fn without_pods(
 
 /// Those of a workload that is named like the Service, or whose labels are nearly the selector's.
 fn nearest_pods<'s>(scenario: &'s Scenario, service: &Service) -> Option<&'s Template> {
-    let likeness = |a: &str, b: &str| strsim::normalized_damerau_levenshtein(&a.to_lowercase(), &b.to_lowercase());
     let wanted = service
         .selector
         .iter()
@@ -102,7 +101,7 @@ fn nearest_pods<'s>(scenario: &'s Scenario, service: &Service) -> Option<&'s Tem
         .iter()
         .filter(|workload| workload.namespace == service.namespace && !workload.kind.is_batch())
         .map(|workload| {
-            let template = &scenario.templates[scenario.versions[workload.latest].template];
+            let template = scenario.template_of(workload.latest);
             let closest = |pair: &String| {
                 template.labels.iter().map(|(key, value)| likeness(pair, &format!("{key}={value}"))).fold(0.0, f64::max)
             };

@@ -24,9 +24,10 @@ impl Turn<'_, '_> {
         self.steer(&spec.switchover.new_services, self.newest, None);
         if self.state.release.aborted {
             let delay = spec.switchover.abort_scale_down_delay;
-            return if delay > Time::ZERO {
-                self.retire(self.newest, delay)
-            };
+            if delay > Time::ZERO {
+                self.retire(self.newest, delay);
+            }
+            return;
         }
         if !releasing || paused {
             return;

@@ -2,11 +2,11 @@
 
 use itertools::Itertools;
 
-use super::{Account, Case, FAILED, FALLOUT, Rule, Seen};
-use crate::{
-    model::{Cause, Figure, Hook, Hpa, OnSigterm, Spread, Strategy, Time, ZONE_LABEL, counted, cpu_text, rounded},
-    study::findings::case::{Owner, Remedy, whole_seconds},
+use super::{
+    Account, Case, FAILED, FALLOUT, Remedy, Rule, Seen,
+    remedies::{autoscaler, more_nodes, more_replicas, spread_remedies},
 };
+use crate::model::{Cause, Figure, OnSigterm, Spread, Strategy, Time, Version, ZONE_LABEL, counted, cpu_text, rounded};
 
 /// Pods that stop sooner than this do not pile up for long enough to matter.
 const LINGERING: Time = Time::seconds(20);
@@ -85,29 +85,11 @@ pub const RULES: &[Rule] = &[
         case.account(
             case.in_pod("priorityClassName"),
             "pods of a higher priority found no other room",
-            super::stalls::more_nodes(case),
+            more_nodes(case),
             "add nodes, or raise its priority",
         )
     }),
 ];
-
-fn autoscaler<'a>(case: &Case<'a>) -> Option<(&'a Hpa, String)> {
-    let hpa = case.scenario.hpas.iter().find(|hpa| Owner::Workload(hpa.target) == case.owner)?;
-    Some((hpa, case.project.title_at(hpa.origin)?))
-}
-
-pub(super) fn more_replicas(case: &Case) -> Vec<Remedy> {
-    let hpa = autoscaler(case);
-    let now = hpa.as_ref().map_or(case.replicas, |(hpa, _)| hpa.min.max(case.replicas));
-    let remedy = |count: u32| match &hpa {
-        Some((hpa, title)) => case.remedy(
-            format!("minReplicas of {count}"),
-            [(format!("{title}:spec.minReplicas"), count), (format!("{title}:spec.maxReplicas"), count.max(hpa.max))],
-        ),
-        None => case.remedy(format!("{count} replicas"), [("replicas", count)]),
-    };
-    [now + now.div_ceil(2), now * 2, now * 4].into_iter().dedup().map(remedy).collect()
-}
 
 fn reset(case: &Case) -> Account {
     let cause = format!(
@@ -139,7 +121,7 @@ fn spread(case: &Case) -> Account {
     case.account(
         case.in_pod(&format!("topologySpreadConstraints[{at}]")),
         cause,
-        super::stalls::spread_remedies(case),
+        spread_remedies(case),
         "give every zone room for its share of the pods",
     )
 }
@@ -157,7 +139,8 @@ fn dead_node(case: &Case) -> Account {
 /// Only what no earlier rule accounts for.
 fn downtime(seen: &Seen, _: &Rule) -> f64 {
     let is_batch = matches!(seen.version().map(|version| &version.strategy), Some(Strategy::Batch(_)));
-    let starts_from_nothing = matches!(seen.owner, Owner::Workload(id) if seen.scenario.workloads[id].initial.is_none_or(|first| seen.scenario.versions[first].replicas == 0 && !matches!(seen.scenario.versions[first].strategy, Strategy::Daemon(_))));
+    let has_pods = |first: &Version| first.replicas > 0 || matches!(first.strategy, Strategy::Daemon(_));
+    let starts_from_nothing = !seen.first_version().is_some_and(has_pods);
     if is_batch || starts_from_nothing || seen.explained.contains(&Cause::NoEndpoints) {
         0.0
     } else {
@@ -193,7 +176,7 @@ fn no_pods(case: &Case) -> Account {
 
 fn throttled_tail(seen: &Seen, _: &Rule) -> f64 {
     let template = seen.template();
-    let works_on_requests = !seen.scenario.programs[template.containers[template.main].program].request_cpu.is_zero();
+    let works_on_requests = !seen.scenario.programs[template.main_container().program].request_cpu.is_zero();
     // A trial that has cured the throttling must still report its latency.
     if works_on_requests && (seen.figure(Figure::ThrottledRatio) > 0.02 || seen.is_trial) {
         seen.tail_latency()
@@ -234,7 +217,7 @@ fn overloaded(case: &Case) -> Account {
         case.remedy("maxUnavailable of 0 and maxSurge of 25%", [("maxUnavailable", "0"), ("maxSurge", "25%")])
     });
     let gentle = (seen.was_rolled() && !program.warmup.is_zero()).then(|| {
-        let seconds = whole_seconds(program.warmup.high_time());
+        let seconds = program.warmup.high_time().seconds_rounded_up();
         case.remedy(
             format!("one pod at a time, with minReadySeconds of {seconds}"),
             [("maxSurge", 1), ("maxUnavailable", 0), ("minReadySeconds", seconds)],
@@ -281,16 +264,9 @@ fn fighting(case: &Case) -> Account {
 
 /// How long a deleted pod stays.
 fn lingering(seen: &Seen) -> Time {
-    let template = seen
-        .version()
-        .and(seen.scenario.workloads.get(seen.template().workload.unwrap_or_default().0 as usize))
-        .and_then(|workload| workload.initial)
-        .map_or(seen.template(), |first| &seen.scenario.templates[seen.scenario.versions[first].template]);
-    let (main, grace) = (&template.containers[template.main], template.grace);
-    let (program, sleep) = (
-        &seen.scenario.programs[main.program],
-        if let Some(Hook::Sleep(time)) = main.pre_stop { time } else { Time::ZERO },
-    );
+    let template = seen.first_version().map_or(seen.template(), |first| &seen.scenario.templates[first.template]);
+    let (main, grace) = (template.main_container(), template.grace);
+    let (program, sleep) = (&seen.scenario.programs[main.program], main.pre_stop_sleep());
     if program.on_sigterm == OnSigterm::Ignore {
         grace
     } else {
@@ -316,13 +292,13 @@ fn piling(case: &Case) -> Account {
     );
     let paced = |seconds: i64| case.remedy(format!("minReadySeconds of {seconds}"), [("minReadySeconds", seconds)]);
     let single = case.remedy(
-        format!("one pod at a time, with minReadySeconds of {}", whole_seconds(linger / 2)),
-        [("maxSurge", 1), ("maxUnavailable", 0), ("minReadySeconds", whole_seconds(linger / 2))],
+        format!("one pod at a time, with minReadySeconds of {}", (linger / 2).seconds_rounded_up()),
+        [("maxSurge", 1), ("maxUnavailable", 0), ("minReadySeconds", (linger / 2).seconds_rounded_up())],
     );
     case.account(
         case.in_pod("terminationGracePeriodSeconds"),
         cause,
-        [paced(whole_seconds(linger)), single],
+        [paced(linger.seconds_rounded_up()), single],
         "make old pods stop sooner, or leave room for twice the replicas",
     )
 }

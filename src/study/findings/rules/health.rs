@@ -1,22 +1,12 @@
 //! Containers that are killed, crash or turn unready.
 
-use super::{Account, Case, FALLOUT, Rule, Seen};
-use crate::{
-    model::{Cause, Distribution, Figure, MEBIBYTE, ProbeKind, Time, cpu_text, memory_text},
-    study::findings::case::whole_seconds,
+use super::{
+    Account, Case, FALLOUT, FALLOUT_AND_UNREADINESS, Remedy, Rule, Seen,
+    remedies::{more_nodes, more_replicas},
 };
+use crate::model::{Cause, Distribution, Figure, MEBIBYTE, ProbeKind, Time, cpu_text, memory_text};
 
 const TURNS_BAD: &[Cause] = &[Cause::Crashed, Cause::TurnedUnready, Cause::KilledByLiveness, Cause::OomFromLeak];
-/// A pod that is killed stops as any other does.
-const AFTER_A_KILL: &[Cause] = &[
-    Cause::NoEndpoints,
-    Cause::Overloaded,
-    Cause::SentToCrashedPod,
-    Cause::CutByCrash,
-    Cause::Hung,
-    Cause::NeverReady,
-];
-
 const fn failing(
     id: &'static str,
     title: &'static str,
@@ -24,7 +14,12 @@ const fn failing(
     unit: &'static str,
     explain: fn(&Case) -> Account,
 ) -> Rule {
-    Rule { explains: AFTER_A_KILL, stalls: true, is_grave: true, ..Rule::new(id, title, causes, unit, explain) }
+    Rule {
+        explains: FALLOUT_AND_UNREADINESS,
+        stalls: true,
+        is_grave: true,
+        ..Rule::new(id, title, causes, unit, explain)
+    }
 }
 
 pub const RULES: &[Rule] = &[
@@ -161,7 +156,7 @@ fn slow_start(case: &Case) -> Account {
         )
     });
     let waiting = |stretch: f64| {
-        let (mut probe, periods) = (case.written(kind.field()), whole_seconds(needed.scaled(stretch)) / 5 + 2);
+        let (mut probe, periods) = (case.written(kind.field()), needed.scaled(stretch).seconds_rounded_up() / 5 + 2);
         probe.as_object_mut().into_iter().for_each(|fields| {
             fields.retain(|key, _| !matches!(key.as_str(), "initialDelaySeconds" | "successThreshold"))
         });
@@ -180,7 +175,7 @@ fn slow_start(case: &Case) -> Account {
     )
 }
 
-fn memory_limits(case: &Case, sizes: impl IntoIterator<Item = f64>) -> Vec<crate::study::findings::case::Remedy> {
+fn memory_limits(case: &Case, sizes: impl IntoIterator<Item = f64>) -> Vec<Remedy> {
     let rounded =
         sizes.into_iter().map(|bytes| memory_text((bytes / (16 * MEBIBYTE) as f64).ceil() as i64 * 16 * MEBIBYTE));
     rounded
@@ -264,7 +259,7 @@ fn node_memory(case: &Case) -> Account {
     case.account(
         case.in_container("resources.requests.memory"),
         cause,
-        honest.into_iter().chain(super::stalls::more_nodes(case)),
+        honest.into_iter().chain(more_nodes(case)),
         "request what the pods use, and give those that leak a limit",
     )
 }
@@ -288,7 +283,7 @@ fn outruns(case: &Case) -> Account {
         case.container.image
     );
     let longer = |stretch: f64| {
-        let seconds = whole_seconds((onset + noticing).scaled(stretch)) + 5;
+        let seconds = (onset + noticing).scaled(stretch).seconds_rounded_up() + 5;
         let deadline =
             (Time::seconds(seconds + 60) > deadline).then_some(("spec.progressDeadlineSeconds", seconds + 600));
         case.remedy(format!("minReadySeconds of {seconds}"), [("minReadySeconds", seconds)].into_iter().chain(deadline))
@@ -300,7 +295,7 @@ fn probe_under_load(case: &Case, kind: ProbeKind) -> Account {
     let (timeout, threshold) = case
         .container
         .probe(kind)
-        .map_or((1, 3), |probe| (whole_seconds(probe.timeout), i64::from(probe.failure_threshold)));
+        .map_or((1, 3), |probe| (probe.timeout.seconds_rounded_up(), i64::from(probe.failure_threshold)));
     let why =
         if case.program.probes_share_workers { "waits behind requests" } else { "is throttled with the requests" };
     let cause = format!(
@@ -319,7 +314,7 @@ fn probe_under_load(case: &Case, kind: ProbeKind) -> Account {
     case.account(
         case.in_container(kind.field()),
         cause,
-        remedies.into_iter().chain(super::capacity::more_replicas(case)),
+        remedies.into_iter().chain(more_replicas(case)),
         "answer probes apart from requests",
     )
 }

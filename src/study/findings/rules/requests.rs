@@ -1,10 +1,7 @@
 //! Requests that are lost as pods start and stop.
 
-use super::{Account, Case, FAILED, Rule};
-use crate::{
-    model::{Cause, Figure, Hook, OnSigterm, Role, Strategy, Time},
-    study::findings::case::{Remedy, whole_seconds},
-};
+use super::{Account, Case, FAILED, Remedy, Rule};
+use crate::model::{Cause, Figure, Hook, OnSigterm, Role, Strategy, Time};
 
 pub const RULES: &[Rule] = &[
     Rule::new(
@@ -55,10 +52,6 @@ pub const RULES: &[Rule] = &[
     },
 ];
 
-fn sleep_of(hook: Option<Hook>) -> Time {
-    if let Some(Hook::Sleep(time)) = hook { time } else { Time::ZERO }
-}
-
 fn describe_hook(hook: Option<Hook>) -> String {
     match hook {
         None => "has no preStop hook".into(),
@@ -70,8 +63,9 @@ fn describe_hook(hook: Option<Hook>) -> String {
 /// The main container sleeps for `sleep`, proxies outlive it, and the grace period holds it all.
 fn orderly_stop(case: &Case, sleep: i64, stretch: f64) -> Remedy {
     let (template, program) = (case.template, case.main_program());
-    let own = whole_seconds(sleep_of(template.containers[template.main].pre_stop));
-    let draining = whole_seconds((case.longest_request() + program.serve_after_sigterm.high_time()).scaled(stretch));
+    let own = template.main_container().pre_stop_sleep().seconds_rounded_up();
+    let draining =
+        (case.longest_request() + program.serve_after_sigterm.high_time()).scaled(stretch).seconds_rounded_up();
     let (mut words, mut settings) = (Vec::new(), Vec::new());
     if sleep > own {
         words.push(format!("a preStop sleep of {sleep}s"));
@@ -81,7 +75,7 @@ fn orderly_stop(case: &Case, sleep: i64, stretch: f64) -> Remedy {
     for (index, proxy) in template.containers.iter().enumerate().filter(|(index, container)| {
         *index != template.main && container.role == Role::App && case.scenario.programs[container.program].proxy
     }) {
-        if whole_seconds(sleep_of(proxy.pre_stop)) < outlived {
+        if proxy.pre_stop_sleep().seconds_rounded_up() < outlived {
             words.push(format!("a preStop sleep of {outlived}s in {:?}", proxy.name.as_str()));
             settings.push((
                 case.in_container_at(index, "lifecycle.preStop"),
@@ -89,8 +83,8 @@ fn orderly_stop(case: &Case, sleep: i64, stretch: f64) -> Remedy {
             ));
         }
     }
-    let grace = outlived + whole_seconds(program.shutdown.high_time().scaled(stretch)) + 1;
-    if grace > whole_seconds(template.grace) {
+    let grace = outlived + program.shutdown.high_time().scaled(stretch).seconds_rounded_up() + 1;
+    if grace > template.grace.seconds_rounded_up() {
         words.push(format!("a grace period of {grace}s"));
         settings.push(("grace".into(), grace.to_string()));
     }
@@ -100,7 +94,7 @@ fn orderly_stop(case: &Case, sleep: i64, stretch: f64) -> Remedy {
 fn stopping(case: &Case) -> Account {
     let (lag, request, name) = (case.routing_lag(), case.longest_request(), case.container.name);
     let dies_at_once = case.program.on_sigterm == OnSigterm::Exit;
-    let needed = whole_seconds(lag + if dies_at_once { request } else { Time::ZERO } + Time::millis(500));
+    let needed = (lag + if dies_at_once { request } else { Time::ZERO } + Time::millis(500)).seconds_rounded_up();
     let manner = if dies_at_once {
         format!(", and dies at SIGTERM with requests of up to {request} open")
     } else {
@@ -131,7 +125,8 @@ fn proxy_exits(case: &Case) -> Account {
         .iter()
         .position(|container| case.scenario.programs[container.program].proxy)
         .unwrap_or(case.index);
-    let (container, lag) = (&case.template.containers[proxy], whole_seconds(case.routing_lag() + Time::millis(500)));
+    let (container, lag) =
+        (&case.template.containers[proxy], (case.routing_lag() + Time::millis(500)).seconds_rounded_up());
     let cause = format!(
         "every request passes through {:?}, which {}, while requests take up to {}",
         container.name.as_str(),
@@ -148,13 +143,13 @@ fn proxy_exits(case: &Case) -> Account {
 }
 
 fn killed(case: &Case) -> Account {
-    let (grace, sleep, program) = (case.template.grace, sleep_of(case.container.pre_stop), case.program);
+    let (grace, sleep, program) = (case.template.grace, case.container.pre_stop_sleep(), case.program);
     let (name, field) = (case.container.name, case.in_pod("terminationGracePeriodSeconds"));
     if program.on_sigterm == OnSigterm::Ignore {
         let cause =
             format!("container {:?} ignores SIGTERM, and runs until the grace period of {grace} ends", name.as_str());
-        let longer = whole_seconds(case.routing_lag() + case.longest_request().scaled(1.5)) + 2;
-        let remedy = (case.cause == Some(Cause::CutBySigkill) && longer > whole_seconds(grace))
+        let longer = (case.routing_lag() + case.longest_request().scaled(1.5)).seconds_rounded_up() + 2;
+        let remedy = (case.cause == Some(Cause::CutBySigkill) && longer > grace.seconds_rounded_up())
             .then(|| case.remedy(format!("a grace period of {longer}s"), [("grace", longer)]));
         return case.account(
             field,
@@ -172,7 +167,7 @@ fn killed(case: &Case) -> Account {
         name.as_str(),
         describe_hook(case.container.pre_stop)
     );
-    let longer = |stretch: f64| whole_seconds(sleep + stopping.scaled(stretch)) + 3;
+    let longer = |stretch: f64| (sleep + stopping.scaled(stretch)).seconds_rounded_up() + 3;
     case.account(
         field,
         cause,
@@ -184,16 +179,16 @@ fn killed(case: &Case) -> Account {
 }
 
 fn pinned(case: &Case) -> Account {
-    let sleep = sleep_of(case.container.pre_stop);
+    let sleep = case.container.pre_stop_sleep();
     let cause = format!(
         "container {:?} {}, but a change of endpoints moves no open connection, so no sleep is long enough",
         case.container.name.as_str(),
         describe_hook(case.container.pre_stop)
     );
-    let age = whole_seconds(
-        ((sleep - case.routing_lag() - case.longest_request()) / 2).clamp(Time::seconds(5), Time::seconds(60)),
-    );
-    let needed = age + whole_seconds(case.routing_lag() + case.longest_request()) + 2;
+    let age = ((sleep - case.routing_lag() - case.longest_request()) / 2)
+        .clamp(Time::seconds(5), Time::seconds(60))
+        .seconds_rounded_up();
+    let needed = age + (case.routing_lag() + case.longest_request()).seconds_rounded_up() + 2;
     let pooled = case
         .scenario
         .routes

@@ -2,13 +2,13 @@
 
 use itertools::Itertools;
 
-use super::{Account, Case, Rule, Seen};
-use crate::{
-    model::{
-        Attraction, Cause, Charge, Figure, Kind, Quota, Scenario, Strategy, Template, counted, cpu_text, memory_text,
-        some_of,
-    },
-    study::findings::case::Remedy,
+use super::{
+    Account, Case, Rule, Seen,
+    remedies::{by_revision, more_nodes, stop_first},
+};
+use crate::model::{
+    Attraction, Cause, Charge, Figure, Kind, Quota, Scenario, Strategy, Template, counted, cpu_text, memory_text,
+    some_of,
 };
 
 /// A shorter wait in a rollout that completes is part of its normal course.
@@ -152,67 +152,6 @@ fn long_wait(seen: &Seen, rule: &Rule) -> f64 {
     if longest >= LONG_WAIT_SECONDS || seen.is_stuck() && longest >= 10.0 { waited } else { 0.0 }
 }
 
-/// Lets an old pod go before its successor comes.
-fn stop_first(case: &Case) -> Vec<Remedy> {
-    match case.seen().version().filter(|_| case.seen().was_rolled()).map(|version| &version.strategy) {
-        Some(Strategy::Rolling(bounds)) if bounds.resolve(case.replicas).1 == 0 => vec![
-            case.remedy("maxUnavailable of 1", [("maxUnavailable", 1)]),
-            case.remedy("maxSurge of 0 and maxUnavailable of 1", [("maxSurge", 0), ("maxUnavailable", 1)]),
-        ],
-        Some(Strategy::Rolling(_)) => vec![case.remedy("maxSurge of 0", [("maxSurge", 0)])],
-        Some(Strategy::Daemon(_) | Strategy::Canary(_)) => {
-            vec![case.remedy("maxSurge of 0 and maxUnavailable of 1", [("maxSurge", 0), ("maxUnavailable", 1)])]
-        }
-        _ => Vec::new(),
-    }
-}
-
-pub(super) fn more_nodes(case: &Case) -> Vec<Remedy> {
-    let (scenario, mut remedies) = (case.scenario, Vec::new());
-    let Some(pool) = scenario.pools.first().filter(|pool| pool.autoscale.is_none()) else { return remedies };
-    let now = if scenario.nodes[pool.nodes.first().copied().unwrap_or_default()].name.starts_with(pool.name.as_str()) {
-        pool.nodes.len()
-    } else {
-        scenario.nodes.len()
-    };
-    remedies.extend(
-        [now + 1, now + now.div_ceil(2), now * 2 + 1].into_iter().dedup().map(|count| {
-            case.remedy(format!("{} in place of {now}", counted(count as f64, "node")), [("nodes", count)])
-        }),
-    );
-    remedies
-}
-
-fn by_revision(case: &Case) -> Option<Remedy> {
-    let blind =
-        case.template.spreads.iter().positions(|spread| !spread.per_revision && case.kind() == Some(Kind::Deployment));
-    Some(
-        case.remedy(
-            "matchLabelKeys: [pod-template-hash] in the spread constraint",
-            blind.map(|at| {
-                (case.in_pod(&format!("topologySpreadConstraints[{at}].matchLabelKeys")), "[pod-template-hash]")
-            }),
-        ),
-    )
-}
-
-pub(super) fn spread_remedies(case: &Case) -> Vec<Remedy> {
-    let soft = case
-        .template
-        .spreads
-        .iter()
-        .positions(|spread| !spread.hard)
-        .map(|at| (case.in_pod(&format!("topologySpreadConstraints[{at}].whenUnsatisfiable")), "DoNotSchedule"));
-    let (mut both, apart) = (
-        case.remedy("whenUnsatisfiable: DoNotSchedule, with matchLabelKeys: [pod-template-hash]", soft),
-        by_revision(case),
-    );
-    if !both.settings.is_empty() {
-        both.settings.extend(apart.iter().flat_map(|remedy| remedy.settings.clone()));
-    }
-    apart.into_iter().chain([both]).collect()
-}
-
 fn unplaced(case: &Case) -> Account {
     let (template, nodes) =
         (case.template, counted(case.scenario.nodes.iter().filter(|node| node.present).count() as f64, "node"));
@@ -265,7 +204,9 @@ fn unplaced(case: &Case) -> Account {
         ),
         _ => (case.in_pod("nodeSelector"), format!("selectors, taints or cordons rule out all of {nodes}")),
     };
-    let holds_on = matches!(case.seen().version().map(|version| &version.strategy), Some(Strategy::Rolling(bounds)) if bounds.resolve(case.replicas).1 == 0 && case.seen().was_rolled());
+    let seen = case.seen();
+    let strategy = seen.version().filter(|_| seen.was_rolled()).map(|version| &version.strategy);
+    let holds_on = matches!(strategy, Some(Strategy::Rolling(bounds)) if bounds.resolve(case.replicas).1 == 0);
     let cause = format!("{need}{}", if holds_on { "; maxUnavailable comes to 0, so no old pod makes way" } else { "" });
     let apart = by_revision(case).filter(|_| case.cause == Some(Cause::SpreadUnsatisfied));
     case.account(

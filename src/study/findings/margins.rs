@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
-use super::{findings::symptoms, trials::Trials};
+use super::{symptoms, trials::Trials};
 use crate::{
     input::Setting,
     model::{Scenario, Time, counted},
@@ -92,8 +92,8 @@ fn unknowns(trials: &Trials) -> Vec<Unknown> {
             .any(|pattern| image.starts_with(pattern.trim_end_matches(":latest")))
     };
     let mains = scenario.workloads.iter().filter(|workload| workload.changed_by_steps).map(|workload| {
-        let template = &scenario.templates[scenario.versions[workload.latest].template];
-        (workload.title.clone(), &template.containers[template.main])
+        let template = scenario.template_of(workload.latest);
+        (workload.title.clone(), template.main_container())
     });
     // Pods that are assumed to start at once would hide the margin of all the others.
     let startups = mains

@@ -2,11 +2,11 @@
 
 use std::{cell::Cell, sync::Arc};
 
-use super::{Runner, Sample, runner::size_with};
 use crate::{
     input::{Project, Setting},
     model::{Figure, Run, Scenario, Scope},
     sim::Keep,
+    study::{Runner, Sample, runner::size_with},
 };
 
 /// In the units of a scenario's size: requests, and 50 for a pod.
