@@ -20,7 +20,13 @@ fn scenario(nodes: u32, keys: Value) -> Value {
         json!({"image": "*", "startup": {"median": "5s", "p99": "15s"}, "shutdown": "1s", "memory": {"base": "64Mi"}});
     let cluster = json!({"nodes": [pool], "rateLimits": nodes < 100});
     merged(
-        json!({"apiVersion": "rollsim/v1", "kind": "Scenario", "cluster": cluster, "apps": [app], "steps": [{"at": 10, "run": "kubectl rollout restart deployment"}]}),
+        json!({
+            "apiVersion": "rollsim/v1",
+            "kind": "Scenario",
+            "cluster": cluster,
+            "apps": [app],
+            "steps": [{"at": 10, "run": "kubectl rollout restart deployment"}],
+        }),
         keys,
     )
 }
@@ -32,7 +38,12 @@ fn deployment(name: &str, replicas: u32, resources: Value, pod: Value) -> Value 
     let container = json!({"name": "app", "image": name, "resources": resources, "readinessProbe": probe});
     let template =
         json!({"metadata": {"labels": {"app": name}}, "spec": merged(json!({"containers": [container]}), pod)});
-    json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": {"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": template}})
+    json!({
+        "apiVersion": "apps/v1",
+        "kind": "Deployment",
+        "metadata": {"name": name},
+        "spec": {"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": template},
+    })
 }
 
 fn plain(name: &str, replicas: u32) -> Value {
@@ -40,7 +51,12 @@ fn plain(name: &str, replicas: u32) -> Value {
 }
 
 fn service(name: &str) -> Value {
-    json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": {"selector": {"app": name}, "ports": [{"port": 80}]}})
+    json!({
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": {"name": name},
+        "spec": {"selector": {"app": name}, "ports": [{"port": 80}]},
+    })
 }
 
 /// 1,000 Deployments of 150 pods on 5,000 nodes.
@@ -59,10 +75,20 @@ fn fleet(keys: Value, pod: impl Fn(Value) -> Value) -> Vec<Value> {
 
 fn under_load(rate: u32, app: Value, resources: Value) -> Vec<Value> {
     let app = merged(
-        json!({"image": "web", "startup": "5s", "threads": 2, "workers": 64, "request": {"cpu": {"median": "2ms", "p99": "6ms"}, "wait": "20ms"}}),
+        json!({
+            "image": "web",
+            "startup": "5s",
+            "threads": 2,
+            "workers": 64,
+            "request": {"cpu": {"median": "2ms", "p99": "6ms"}, "wait": "20ms"},
+        }),
         app,
     );
-    let keys = json!({"duration": queue_model::SECONDS, "apps": [app], "traffic": [{"service": "web", "rate": rate, "timeout": "5s"}]});
+    let keys = json!({
+        "duration": queue_model::SECONDS,
+        "apps": [app],
+        "traffic": [{"service": "web", "rate": rate, "timeout": "5s"}],
+    });
     vec![scenario(5, keys), deployment("web", queue_model::SERVERS as u32, resources, json!({})), service("web")]
 }
 
@@ -81,16 +107,32 @@ fn cases() -> Vec<(&'static str, u64, Vec<Value>)> {
     let batch = |share: u32| {
         vec![scenario(
             5_000,
-            json!({"duration": 4_000, "arrivals": "pods.csv", "steps": [], "cluster": {"scheduler": {"percentageOfNodesToScore": share}}}),
+            json!({
+                "duration": 4_000,
+                "arrivals": "pods.csv",
+                "steps": [],
+                "cluster": {"scheduler": {"percentageOfNodesToScore": share}},
+            }),
         )]
     };
-    let apart = |selector| json!({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [{"topologyKey": "kubernetes.io/hostname", "labelSelector": selector}]}}});
-    let spread = |selector| json!({"topologySpreadConstraints": [{"maxSkew": 1, "topologyKey": "topology.kubernetes.io/zone", "whenUnsatisfiable": "DoNotSchedule", "labelSelector": selector}]});
+    let apart = |selector| {
+        let term = json!({"topologyKey": "kubernetes.io/hostname", "labelSelector": selector});
+        json!({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}})
+    };
+    let spread = |selector| {
+        let key = "topology.kubernetes.io/zone";
+        let rule =
+            json!({"maxSkew": 1, "topologyKey": key, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": selector});
+        json!({"topologySpreadConstraints": [rule]})
+    };
     let at_ten = |line: &str| json!({"steps": [{"at": 10, "run": line}]});
     let daemon = |index: u32| {
         merged(
             plain(&format!("agent-{index}"), 1),
-            json!({"kind": "DaemonSet", "spec": {"replicas": null, "updateStrategy": {"rollingUpdate": {"maxUnavailable": "10%"}}}}),
+            json!({
+                "kind": "DaemonSet",
+                "spec": {"replicas": null, "updateStrategy": {"rollingUpdate": {"maxUnavailable": "10%"}}},
+            }),
         )
     };
     let sized = |name, replicas, priority: u32| {
@@ -100,11 +142,26 @@ fn cases() -> Vec<(&'static str, u64, Vec<Value>)> {
         json!({"duration": "24h", "steps": [], "apps": [{"image": "*", "startup": 3, "crashAfter": {"mean": 30}}]});
     let names = || (0..1_000).map(|index| format!("app-{index}"));
     let routes: Vec<_> = names().map(|name| json!({"service": name, "rate": 20})).collect();
-    let target = json!({"scaleTargetRef": {"kind": "Deployment", "name": "web"}, "minReplicas": 3, "maxReplicas": 60, "targetCPUUtilizationPercentage": 60});
-    let hpa = json!({"apiVersion": "autoscaling/v1", "kind": "HorizontalPodAutoscaler", "metadata": {"name": "web"}, "spec": target});
+    let target = json!({
+        "scaleTargetRef": {"kind": "Deployment", "name": "web"},
+        "minReplicas": 3,
+        "maxReplicas": 60,
+        "targetCPUUtilizationPercentage": 60,
+    });
+    let hpa = json!({
+        "apiVersion": "autoscaling/v1",
+        "kind": "HorizontalPodAutoscaler",
+        "metadata": {"name": "web"},
+        "spec": target,
+    });
     let days: Vec<_> = (0..=14).map(|half| json!({"at": half * 43_200, "rate": 1 + half % 2 * 9})).collect();
     let pool = json!({"name": "node", "cpu": 2, "memory": "8Gi", "autoscale": {"min": 1, "max": 20}});
-    let week = json!({"duration": "168h", "cluster": {"nodes": [pool]}, "apps": [{"image": "web", "request": {"cpu": "400ms"}}], "traffic": [{"service": "web", "rate": days}]});
+    let week = json!({
+        "duration": "168h",
+        "cluster": {"nodes": [pool]},
+        "apps": [{"image": "web", "request": {"cpu": "400ms"}}],
+        "traffic": [{"service": "web", "rate": days}],
+    });
     vec![
         ("1,000 seeds of 10 replicas", 1_000, vec![scenario(3, json!({})), plain("web", 10)]),
         ("1,000 pods for 20 minutes", 1, vec![scenario(50, json!({"duration": "20m"})), plain("web", 1_000)]),

@@ -1,4 +1,5 @@
-//! The baseline for requests: Poisson arrivals at random single servers, on simcore. It has no rollout and no percentiles.
+//! The baseline for requests: Poisson arrivals at random single servers, on simcore. It has no rollout and no
+//! percentiles.
 
 use std::{cell::RefCell, collections::VecDeque, rc::Rc};
 

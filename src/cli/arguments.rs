@@ -12,7 +12,8 @@ use crate::{
 
 #[derive(Clone, clap::Args)]
 pub struct Input {
-    /// A scenario, manifests (YAML or JSON), a folder, or - for standard input. Of two copies of an object, the later stands
+    /// A scenario, manifests (YAML or JSON), a folder, or - for standard input. Of two copies of an object, the
+    /// later stands
     #[arg(required = true, value_name = "INPUT")]
     pub paths: Vec<PathBuf>,
     /// The manifests to roll out to, applied at 10s

@@ -45,7 +45,8 @@ fn axes(texts: &[String]) -> Result<Vec<Axis>, InputError> {
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "With one scenario it compares its variants, or else rolling, recreate, canary and blue-green.\nSeveral scenario files are compared with each other."
+    after_help = "With one scenario it compares its variants, or else rolling, recreate, canary and blue-green.\n\
+        Several scenario files are compared with each other."
 )]
 pub struct Compare {
     #[command(flatten)]

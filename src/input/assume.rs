@@ -15,7 +15,8 @@ use super::{
     spec::{ImageNames, repository},
 };
 use crate::model::{
-    Kind, Note, NoteKind, ProbeKind, RestartPolicy, Role, Scenario, Strategy, Time, Ustr, Via, some_of,
+    Kind, Note, NoteKind, ProbeKind, RestartPolicy, Role, Scenario, ServiceId, Strategy, Time, Ustr, Via, some_of,
+    with_ids,
 };
 
 const FIRST_STEP: &str = "10s";
@@ -172,7 +173,7 @@ pub fn apps(scenario: &Scenario, described: &FxHashMap<Ustr, &ImageNames>) -> Ve
 
 /// A modest load on each Service that a workload's running pods stand behind.
 pub fn traffic(scenario: &Scenario, entrances: &FxHashMap<Key, Via>, is_callable: impl Fn(&Key) -> bool) -> Vec<Value> {
-    let (mut running, mut previews) = (FxHashSet::default(), FxHashSet::<crate::model::ServiceId>::default());
+    let (mut running, mut previews) = (FxHashSet::default(), FxHashSet::<ServiceId>::default());
     for workload in &scenario.workloads {
         let Some(version) = workload.initial.map(|version| &scenario.versions[version]) else { continue };
         running.extend((version.replicas > 0 || workload.kind == Kind::DaemonSet).then_some(version.template));
@@ -193,8 +194,7 @@ pub fn traffic(scenario: &Scenario, entrances: &FxHashMap<Key, Via>, is_callable
             })
             .map(|pod| pod.template),
     );
-    let services = crate::model::with_ids::<crate::model::ServiceId, _>(&scenario.services)
-        .filter(|(id, _)| !previews.contains(id));
+    let services = with_ids::<ServiceId, _>(&scenario.services).filter(|(id, _)| !previews.contains(id));
     let first_states = services
         .map(|(_, service)| (Key::new("Service", service.namespace, &service.name), service))
         .unique_by(|(key, _)| *key);

@@ -19,6 +19,7 @@ use super::{
     source::{Sources, files_in},
     spec::{API_VERSION, Frequency, repository},
 };
+use crate::model::some_of;
 
 /// Each of `rates` is `WORKLOAD=RATE`, or a rate alone if there is one workload.
 pub fn calibrate(paths: &[PathBuf], rates: &[String]) -> Result<String, InputError> {
@@ -76,7 +77,7 @@ fn rate(text: &str, usage: &[top::Row]) -> Result<(String, f64), InputError> {
         _ if rate == 0.0 => Err(refuse("the rate must be above 0".into())),
         _ if workloads.is_empty() => Err(refuse("it needs the output of kubectl top pods too".into())),
         Ok(workload) => Ok((workload.to_string(), rate)),
-        Err(_) => Err(refuse(format!("name one of {}, as in NAME={rate}/s", crate::model::some_of(&workloads, 8)))),
+        Err(_) => Err(refuse(format!("name one of {}, as in NAME={rate}/s", some_of(&workloads, 8)))),
     }
 }
 

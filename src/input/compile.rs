@@ -33,7 +33,8 @@ use super::{
     strict::decode_exactly,
 };
 use crate::model::{
-    Delays, Note, NoteKind, Placement, PlacementId, Scenario, TemplateId, Time, Ustr, WorkloadId, limits, rounded,
+    Delays, Kind, Note, NoteKind, Placement, PlacementId, Scenario, SwitchId, TemplateId, Time, Ustr, WorkloadId,
+    limits, rounded,
 };
 
 pub struct Compiled {
@@ -74,7 +75,7 @@ impl Build<'_> {
     }
 
     /// Every state of the objects of this kind, with its defaults.
-    fn stored(&self, kind: &str) -> Vec<(Object, Value, crate::model::SwitchId)> {
+    fn stored(&self, kind: &str) -> Vec<(Object, Value, SwitchId)> {
         self.plan.all(kind).map(|(state, exists)| (state.object.clone(), state.object.stored(), *exists)).collect()
     }
 }
@@ -203,7 +204,7 @@ fn subjects(build: &Build) -> Subjects {
     let is_running = |index: usize| {
         scenario.versions[tracks[index].latest].replicas > 0
             || !scenario.workloads[index].kind.rolls()
-            || scenario.workloads[index].kind == crate::model::Kind::DaemonSet
+            || scenario.workloads[index].kind == Kind::DaemonSet
     };
     let is_rolled = |index: usize| tracks[index].changed && is_running(index);
     let any_rolled = (0..tracks.len()).any(is_rolled);

@@ -10,7 +10,7 @@ use super::{
     object::{Key, Object},
     setting::{Setting, Short},
 };
-use crate::model::{Ustr, some_of, ustr};
+use crate::model::{Ustr, some_of, suggestion, ustr};
 
 /// What the input, without settings, says of an object.
 #[derive(Clone)]
@@ -43,10 +43,7 @@ pub fn resolve<'k>(wanted: Key, known: impl Iterator<Item = &'k Key> + Clone) ->
     match namesakes[..] {
         _ if namesakes.contains(&&wanted) => Ok(wanted),
         [only] if wanted.namespace == "default" => Ok(*only),
-        [] => Err(format!(
-            "there is no {wanted}{}",
-            crate::model::suggestion(&wanted.to_string(), known.map(Key::to_string))
-        )),
+        [] => Err(format!("there is no {wanted}{}", suggestion(&wanted.to_string(), known.map(Key::to_string)))),
         _ => Err(format!("name the namespace too: {}", some_of(namesakes, 4))),
     }
 }

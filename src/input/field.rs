@@ -59,7 +59,10 @@ pub trait Field {
     }
 
     fn quantity(&self) -> Option<Quantity> {
-        self.is_set().then(|| self.spelling().parse().ok()).flatten()
+        match self.value() {
+            Value::String(text) => text.parse().ok(),
+            number => number.as_number()?.to_string().parse().ok(),
+        }
     }
 
     fn portion(&self) -> Option<Portion> {

@@ -97,5 +97,9 @@ fn template_of(pod: &mut Value, owner: Key) -> Value {
         }
     }
     let spec = spec.take();
-    json!({"kind": "Pod", "metadata": {"namespace": owner.namespace.as_str(), "labels": pod.at("metadata.labels")}, "spec": spec})
+    json!({
+        "kind": "Pod",
+        "metadata": {"namespace": owner.namespace.as_str(), "labels": pod.at("metadata.labels")},
+        "spec": spec,
+    })
 }

@@ -12,7 +12,7 @@ use super::{
     error::{Checked, Fault},
     field::Field,
 };
-use crate::model::{Quantity, suggestion};
+use crate::model::{Quantity, some_of, suggestion};
 
 pub struct Unknown {
     pub fault: Fault,
@@ -143,7 +143,7 @@ impl<'a> Deserializer<'a> for Strict<'a> {
             let found = if self.value.is_array() { "a list".into() } else { self.value.to_string() };
             return Err(Fault::new(
                 "",
-                format!("found {found}, expected a map with keys such as {}", crate::model::some_of(fields, 4)),
+                format!("found {found}, expected a map with keys such as {}", some_of(fields, 4)),
             ));
         };
         let before = self.unknown.borrow().len();
@@ -170,8 +170,8 @@ impl<'a> Deserializer<'a> for Strict<'a> {
 
     serde::forward_to_deserialize_any! {
         <V: Visitor<'a>>
-        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf unit unit_struct seq tuple tuple_struct
-        map identifier ignored_any
+        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf unit unit_struct seq tuple
+        tuple_struct map identifier ignored_any
     }
 }
 

@@ -111,7 +111,8 @@ fn plain_number(cell: &str, separator: u8) -> Result<std::borrow::Cow<'_, str>, 
         && (last == "," || separator == b';')
     {
         return Err(format!(
-            "{cell:?} is ambiguous: its {last:?} may mark decimals or thousands; write it without thousands, or with other than three decimals"
+            "{cell:?} is ambiguous: its {last:?} may mark decimals or thousands; write it without thousands, or \
+                with other than three decimals"
         ));
     }
     let only_thousands = marks.len() > 1 && three_follow && marks.iter().all(|(_, mark)| *mark == last);

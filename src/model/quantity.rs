@@ -50,11 +50,13 @@ impl std::str::FromStr for Quantity {
     fn from_str(text: &str) -> Result<Self, String> {
         let refusal =
             || format!("{text:?} is not a quantity; write one such as 250m, 2, 512Mi or 1.5Gi (case matters)");
-        let unsigned = text.trim().strip_prefix(['+', '-']).unwrap_or(text.trim());
+        let signed = text.trim();
+        let unsigned = signed.strip_prefix(['+', '-']).unwrap_or(signed);
         let (number, suffix) =
             unsigned.split_at(unsigned.find(|c| !matches!(c, '0'..='9' | '.')).unwrap_or(unsigned.len()));
         let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-        let digits: u128 = format!("{whole}{fraction}").parse().map_err(|_| refusal())?;
+        let digits = if fraction.is_empty() { whole.parse() } else { [whole, fraction].concat().parse() };
+        let digits: u128 = digits.map_err(|_| refusal())?;
         let position = |suffixes: &[&str]| suffixes.iter().position(|known| *known == suffix).map(|at| at as i64);
         let (power_of_ten, power_of_two) =
             if let Some(at) = position(&["n", "u", "m", "", "k", "M", "G", "T", "P", "E"]) {
@@ -70,7 +72,7 @@ impl std::str::FromStr for Quantity {
         let scaled = digits.saturating_mul(1 << power_of_two);
         let size = if exponent >= 0 { scaled.saturating_mul(scale) } else { scaled.div_ceil(scale) };
         let size = size.min(i128::MAX as u128) as i128;
-        Ok(Self(if text.trim().starts_with('-') { -size } else { size }))
+        Ok(Self(if signed.starts_with('-') { -size } else { size }))
     }
 }
 

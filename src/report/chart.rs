@@ -18,7 +18,7 @@ pub use self::{
 };
 use super::text::shortened;
 use crate::{
-    model::{Detail, Outcome, Rate, Scenario, Time, WorkloadId},
+    model::{Detail, Outcome, Rate, Scenario, Step, Time, WorkloadId},
     study::Sample,
 };
 
@@ -189,7 +189,7 @@ impl Canvas<'_> {
         let moments =
             self.scenario.steps.chunk_by(|a, b| a.at == b.at).filter(|steps| steps[0].at <= self.end).take(40);
         for (index, panel) in panels.iter_mut().enumerate() {
-            let label = |steps: &[crate::model::Step]| {
+            let label = |steps: &[Step]| {
                 if index > 0 {
                     String::new()
                 } else {

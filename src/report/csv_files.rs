@@ -181,7 +181,8 @@ pub fn of_detail<'a>(scenario: &'a Scenario, detail: &'a Detail) -> Vec<File<'a>
         },
     );
     let pod_columns = columns(
-        "pod,workload,revision,node,created,scheduled,started,ready,deleted,sigterm,exited,gone,exit_code,reason,restarts",
+        "pod,workload,revision,node,created,scheduled,started,ready,deleted,sigterm,exited,gone,\
+         exit_code,reason,restarts",
     );
     let pods = Sheet::file("pods.csv", pod_columns, |sheet| {
         detail.pods.iter().try_for_each(|pod| pod_row(sheet, pod, scenario))

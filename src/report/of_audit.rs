@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     input::Project,
-    model::{NoteKind, counted, rounded},
+    model::{Note, NoteKind, counted, rounded},
     study::{Audit, Seeds, Trouble},
 };
 
@@ -45,12 +45,13 @@ pub fn of_audit<'a>(project: &Project, audit: &'a Audit) -> Report<'a> {
     };
     if audit.turns != [1, 1] {
         let text = format!(
-            "the cluster is large, so up to {} restarts or {} drains shared a run, each starting from what those before it left",
+            "the cluster is large, so up to {} restarts or {} drains shared a run, each starting from what \
+                those before it left",
             audit.turns[0], audit.turns[1]
         );
         brief.items.push(Item::line(Tone::Plain, text));
     }
-    let bears_on_it = |note: &crate::model::Note| {
+    let bears_on_it = |note: &Note| {
         note.kind != NoteKind::Assumed || note.overridden_by != Some("rate") && !note.text.starts_with("a restart")
     };
     let notes: Vec<_> =

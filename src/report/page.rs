@@ -11,7 +11,7 @@ use super::{
     csv_files::object_of,
     text::printable,
 };
-use crate::model::{Detail, Scenario};
+use crate::model::{Detail, Event, Reason, Scenario};
 
 const MOST_EVENTS: usize = 2_000;
 
@@ -25,9 +25,8 @@ pub struct Log {
 impl Log {
     /// Of too many events, steps and warnings are kept first.
     pub fn new(scenario: &Scenario, detail: &Detail) -> Self {
-        let is_notable = |at: &usize| {
-            detail.events[*at].reason.kind() == "Warning" || detail.events[*at].reason == crate::model::Reason::Step
-        };
+        let is_notable =
+            |at: &usize| detail.events[*at].reason.kind() == "Warning" || detail.events[*at].reason == Reason::Step;
         let all = 0..detail.events.len();
         let kept = all
             .clone()
@@ -36,7 +35,7 @@ impl Log {
             .chain(all.filter(|at| !is_notable(at)))
             .take(MOST_EVENTS)
             .sorted();
-        let row = |event: &crate::model::Event| {
+        let row = |event: &Event| {
             let message = if event.count > 1 {
                 format!("{} (×{})", event.message, event.count)
             } else {

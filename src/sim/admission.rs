@@ -7,7 +7,7 @@ use super::{
     cluster::{Pod, PodId, PodName, SetId},
     context::Context,
 };
-use crate::model::{Cause, Charge, NodeId, Quota, Reason, Scenario, Subject, Template, Time};
+use crate::model::{Cause, Charge, NodeId, Quota, Reason, Scenario, Subject, Template, TemplateId, Time};
 
 /// Pods at 0s have been there for a while: longer than any warm-up, and too long to rank as young.
 pub const INITIAL_AGE: Time = Time::seconds(3_600);
@@ -69,7 +69,7 @@ impl Admission {
         }
     }
 
-    pub fn draft(&self, cx: &mut Context, name: PodName, template: crate::model::TemplateId) -> Pod {
+    pub fn draft(&self, cx: &mut Context, name: PodName, template: TemplateId) -> Pod {
         let created = if self.constructing { Time::ZERO - INITIAL_AGE } else { cx.now };
         Pod::new(name, template, cx.scenario, created, cx.noise.next_u32())
     }

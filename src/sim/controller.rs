@@ -26,7 +26,7 @@ use super::{
     process::Load,
     queue::Event,
 };
-use crate::model::{Kind, NodeId, Scenario, Time, WorkloadId};
+use crate::model::{Kind, NodeId, Scenario, Time, Workload, WorkloadId, with_ids};
 
 enum Controller {
     /// A bare ReplicaSet or ReplicationController.
@@ -57,7 +57,7 @@ pub struct Controllers {
 
 impl Controllers {
     pub fn new(scenario: &Scenario) -> Self {
-        let watcher = |workload: &crate::model::Workload| {
+        let watcher = |workload: &Workload| {
             let controller = match workload.kind {
                 Kind::Deployment => Controller::Deployment(Deployment::default()),
                 Kind::ReplicaSet | Kind::ReplicationController => Controller::Replicas,
@@ -68,8 +68,7 @@ impl Controllers {
             };
             Watcher { controller, kind: workload.kind, queued: false }
         };
-        let daemon_sets =
-            crate::model::with_ids(&scenario.workloads).filter(|(_, workload)| workload.kind == Kind::DaemonSet);
+        let daemon_sets = with_ids(&scenario.workloads).filter(|(_, workload)| workload.kind == Kind::DaemonSet);
         Self {
             admission: Admission::new(scenario),
             watchers: scenario.workloads.iter().map(watcher).collect(),

@@ -1,7 +1,7 @@
 //! When a run without a `duration` ends.
 
 use super::context::Context;
-use crate::model::{Scenario, Time};
+use crate::model::{Scenario, Time, limits};
 
 /// Long enough for routing to settle and for the default request time-out to pass.
 const TAIL: Time = Time::seconds(60);
@@ -52,6 +52,6 @@ impl Ending {
             Mood::Quiet => (self.last_step.max(self.since) + TAIL).min(give_up),
             Mood::Overdue => self.since.max(self.last_step + AFTER_DEADLINE),
         };
-        end.max(self.not_before).max(cx.now).min(crate::model::limits::DURATION)
+        end.max(self.not_before).max(cx.now).min(limits::DURATION)
     }
 }

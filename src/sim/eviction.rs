@@ -1,7 +1,7 @@
 //! PodDisruptionBudgets and the eviction API. Rollouts never come here.
 
 use super::{cluster::PodId, context::Context};
-use crate::model::{BudgetId, BudgetRule, Portion, Time};
+use crate::model::{BudgetId, BudgetRule, Figure, Portion, TemplateId, Time, WorkloadId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BudgetStatus {
@@ -34,13 +34,13 @@ pub fn status(cx: &Context, budget: BudgetId) -> BudgetStatus {
     }
     owners.sort_unstable();
     owners.dedup();
-    let scale = |owner: &crate::model::WorkloadId| {
+    let scale = |owner: &WorkloadId| {
         cx.scenario.workloads[*owner].kind.has_scale().then(|| cx.cluster.workloads[*owner].replicas)
     };
     status_of(budget.rule, pods as u32, healthy as u32, owners.iter().map(scale).sum())
 }
 
-pub fn budgets_of<'c>(cx: &'c Context, template: crate::model::TemplateId) -> impl Iterator<Item = BudgetId> + 'c {
+pub fn budgets_of<'c>(cx: &'c Context, template: TemplateId) -> impl Iterator<Item = BudgetId> + 'c {
     let exists = |budget: &BudgetId| cx.cluster.switches[cx.scenario.budgets[*budget].exists];
     cx.scenario.templates[template].budgets.iter().copied().filter(exists)
 }
@@ -69,7 +69,7 @@ pub fn check(cx: &Context, id: PodId) -> Result<(), Refusal> {
 pub fn evict(cx: &mut Context, id: PodId, grace: Option<Time>) -> Result<(), Refusal> {
     check(cx, id)?;
     if cx.cluster.pod(id).is_some_and(|pod| pod.is_active()) {
-        cx.recorder.count(cx.cluster.workload_of(id), crate::model::Figure::Evictions, 1.0);
+        cx.recorder.count(cx.cluster.workload_of(id), Figure::Evictions, 1.0);
         cx.delete_pod(id, grace);
     }
     Ok(())

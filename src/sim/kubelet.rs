@@ -22,7 +22,7 @@ use super::{
     process::{Load, Process},
     queue::Event,
 };
-use crate::model::{Activity, Cause, NodeId, Program, Template, Time};
+use crate::model::{Activity, Cause, Exit, NodeId, ProbeKind, Program, Reason, Template, Time};
 
 pub struct Kubelets {
     workers: ByPod<Worker>,
@@ -92,7 +92,7 @@ struct Slot {
     started: bool,
     ready: bool,
     lives: u32,
-    condemned_by: Option<crate::model::ProbeKind>,
+    condemned_by: Option<ProbeKind>,
     stop: Stop,
     back_off: BackOff,
     probers: [Prober; 3],
@@ -188,7 +188,7 @@ impl Kubelets {
     pub fn stop_at_deadline(&mut self, cx: &mut Context, load: &mut dyn Load, id: PodId) {
         if cx.cluster.pod(id).is_some() {
             cx.pod_event(
-                crate::model::Reason::DeadlineExceeded,
+                Reason::DeadlineExceeded,
                 id,
                 |_| "Pod was active on the node longer than the specified deadline",
             );
@@ -208,7 +208,7 @@ impl Kubelets {
     ) {
         self.take_turn(cx, load, id, |turn| {
             if turn.process(index).alive {
-                turn.process(index).end_by(time, crate::model::Exit::OomKilled);
+                turn.process(index).end_by(time, Exit::OomKilled);
                 turn.exit(index, Some(cause));
             }
         });

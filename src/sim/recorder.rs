@@ -15,7 +15,7 @@ use super::{
     cluster::{Cluster, PodId},
 };
 use crate::model::{
-    Blame, Detail, Event, Figure, Figures, Reason, Run, Scenario, Scope, Time, WorkloadId, limits, with_ids,
+    Blame, Detail, Event, Figure, Figures, NodeId, Reason, Run, Scenario, Scope, Time, WorkloadId, limits, with_ids,
 };
 
 pub struct Recorder {
@@ -107,7 +107,7 @@ impl Recorder {
         self.raise(cluster.workload_of(pod), Figure::MaxPendingSeconds, waited.as_seconds());
     }
 
-    pub fn observe_presence(&mut self, scenario: &Scenario, node: crate::model::NodeId, present: bool, now: Time) {
+    pub fn observe_presence(&mut self, scenario: &Scenario, node: NodeId, present: bool, now: Time) {
         match std::mem::replace(&mut self.node_since[node], present.then_some(now)) {
             None => self.nodes += f64::from(u8::from(present)),
             Some(since) => {

@@ -12,7 +12,7 @@ use super::{
     controller::{Command, Controllers},
     queue::Event,
 };
-use crate::model::{Action, Cause, Edit, Figure, PodFilter, Reason, Scenario, Subject, Time, WorkloadId};
+use crate::model::{Action, Cause, Edit, Figure, PodFilter, Reason, Scenario, Subject, Template, Time, WorkloadId};
 
 /// From starting kubectl until the API server has its write.
 const KUBECTL_LATENCY: Time = Time::millis(125);
@@ -194,7 +194,7 @@ fn delete_workload(cx: &mut Context, id: WorkloadId, orphan: bool) {
 }
 
 fn choose(cx: &Context, filter: &PodFilter, must_exist: bool) -> Result<Vec<PodId>, Failure> {
-    let fits = |template: &crate::model::Template| {
+    let fits = |template: &Template| {
         filter.namespace.is_none_or(|namespace| namespace == template.namespace)
             && filter.selector.matches(&template.labels)
     };

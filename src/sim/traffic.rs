@@ -17,7 +17,7 @@ use super::{
     process::{Load, Served, Usage},
     queue::Event,
 };
-use crate::model::{NodeId, Scenario, TemplateId, Time, with_ids};
+use crate::model::{NodeId, Scenario, ServiceId, TemplateId, Time, with_ids};
 
 /// How late the kubelet may learn of a container that its requests drove out of memory.
 const SLICE: Time = Time::millis(250);
@@ -141,12 +141,7 @@ impl<'a> Traffic<'a> {
     }
 
     /// After a Service, or where it is steered, changed.
-    pub fn service_changed(
-        &mut self,
-        cx: &mut Context<'a>,
-        concerns: impl Fn(crate::model::ServiceId) -> bool,
-        constructing: bool,
-    ) {
+    pub fn service_changed(&mut self, cx: &mut Context<'a>, concerns: impl Fn(ServiceId) -> bool, constructing: bool) {
         for index in 0..self.groups.len() {
             if self.groups[index].services().any(&concerns) {
                 let pods: Vec<_> = self.catch_up(index as u32, cx.now).pods.iter().copied().collect();

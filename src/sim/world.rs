@@ -20,7 +20,7 @@ use super::{
     steps::Steps,
     traffic::Traffic,
 };
-use crate::model::{Cause, Run, Runaway, Time, limits};
+use crate::model::{Cause, Run, Runaway, Time, limits, rounded};
 
 pub struct World<'a> {
     cx: Context<'a>,
@@ -109,7 +109,7 @@ impl<'a> World<'a> {
             }
             (all, _) if all > limits::EVENTS_PER_RUN => format!(
                 "it does not settle, and passed the limit of {} events; give it a shorter duration",
-                crate::model::rounded(all as f64 - 1.0)
+                rounded(all as f64 - 1.0)
             ),
             _ => "pods pile up beyond the limit".into(),
         };

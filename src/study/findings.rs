@@ -25,7 +25,7 @@ use self::{
 use super::{Runner, Sample};
 use crate::{
     input::{InputError, Project},
-    model::{Run, Scenario, rounded},
+    model::{Figure, Run, Scenario, rounded},
 };
 
 /// Something that harmed the runs.
@@ -127,8 +127,7 @@ fn matches(scenario: &Scenario, runs: &[Run]) -> Vec<Match> {
             let stalls = rule.stalls && harmed().any(|seen| seen.is_stuck());
             let is_grave = failures > 0.0
                 || rule.is_grave
-                || !rule.explains.is_empty()
-                    && harmed().any(|seen| seen.figure(crate::model::Figure::DowntimeSeconds) > 0.0);
+                || !rule.explains.is_empty() && harmed().any(|seen| seen.figure(Figure::DowntimeSeconds) > 0.0);
             let rank = if stalls { (2, 0) } else { (u8::from(is_grave), (failures * 1e3) as u64) };
             explained.extend(rule.causes.iter().chain(rule.explains));
             found.push(Match { rule, owner: *owner, harms, rank, failures });

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     input::{self, Axis, InputError, Project, STRATEGIES, Setting},
-    model::{Expectation, Figure, Scenario, Time, limits, rounded},
+    model::{Expectation, Figure, Note, Scenario, Time, limits, rounded},
     sim::Keep,
 };
 
@@ -67,7 +67,8 @@ impl<'a> Design<'a> {
                     project.scenario().workloads.iter().any(|workload| workload.kind.owns_replica_sets());
                 if variants.is_empty() && !has_strategies {
                     return Err(InputError::new(
-                        "only a Deployment or a Rollout has strategies to compare; give a scenario with `variants`, several scenarios, or use `sweep --vary`",
+                        "only a Deployment or a Rollout has strategies to compare; give a scenario with `variants`, \
+                            several scenarios, or use `sweep --vary`",
                     ));
                 }
                 let variants =
@@ -177,7 +178,7 @@ impl<'a> Design<'a> {
         };
         let ending =
             self.end.map(|end| format!(" --set scenario:minDuration={}", end.as_seconds())).unwrap_or_default();
-        let is_varied = |note: &crate::model::Note| {
+        let is_varied = |note: &Note| {
             note.overridden_by.is_some_and(|name| {
                 self.points.iter().all(|point| point.settings.iter().any(|setting| setting.name.ends_with(name)))
             })

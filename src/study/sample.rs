@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::{Error, Runner, Seeds, Spread, Verdict, runner::size};
 use crate::{
-    model::{Detail, Figure, Outcome, Reading, Run, Scenario, Scope, Time},
+    model::{Detail, Expectation, Figure, Outcome, Reading, Run, Scenario, Scope, Time},
     sim::{Keep, Simulator},
 };
 
@@ -55,7 +55,7 @@ impl Sample {
     }
 
     pub fn verdicts(&self) -> Vec<Verdict> {
-        let judge = |expected: &crate::model::Expectation| {
+        let judge = |expected: &Expectation| {
             Verdict::of(&expected.goal, self.runs.iter().map(|run| (run.seed, expected.reading.of(run))))
         };
         self.scenario.expectations.iter().map(judge).collect()

@@ -9,7 +9,7 @@ use strum::{EnumCount, VariantArray};
 use super::{Seeds, Shard, Spread, Verdict};
 use crate::{
     input::InputError,
-    model::{Figure, Goal, Outcome, Run, Scenario, some_of},
+    model::{Figure, Goal, Outcome, Run, Scenario, limits, some_of},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -228,7 +228,7 @@ impl Table {
         let Header { points, goals, replays, columns, .. } = &self.header;
         let is_whole =
             |point: &Point| point.input < goals.len().min(replays.len()) && point.labels.len() == columns.len();
-        let is_counted = self.shard.index < self.shard.count && self.shard.count <= crate::model::limits::RUNS;
+        let is_counted = self.shard.index < self.shard.count && self.shard.count <= limits::RUNS;
         is_counted
             && !points.is_empty()
             && points.iter().all(is_whole)

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::{Design, Error, Runner, Seeds, Shard, Spread, Table, grid::Variant};
 use crate::{
     input::{self, Axis, InputError, Project},
-    model::{Figure, Over, Scenario},
+    model::{Expectation, Figure, Goal, Over, Scenario},
 };
 
 const FIRST_SEEDS: u64 = 3;
@@ -90,7 +90,7 @@ pub fn tune(
     let seeds = design.prepare(seeds.0, seeds.1, runner)?;
     let mut table = design.table(seeds, Shard::WHOLE);
     let goal = table.header.goals[0][0].clone();
-    design.added.push(crate::model::Expectation { reading, goal });
+    design.added.push(Expectation { reading, goal });
 
     let score = |table: &Table, point| {
         Spread::new(table.rows_of(point).iter().map(|row| row.reading(goals)), objective.maximize)
@@ -155,7 +155,7 @@ pub fn tune(
 /// One miss ends an expectation for every run. A statistic is given up only when every run so far misses it.
 fn is_hopeless(table: &Table, point: usize) -> bool {
     let rows = table.rows_of(point);
-    let is_lost = |(index, (goal, verdict)): (usize, (&crate::model::Goal, super::Verdict))| {
+    let is_lost = |(index, (goal, verdict)): (usize, (&Goal, super::Verdict))| {
         !verdict.held
             && (matches!(goal.over, Over::EveryRun)
                 || rows.iter().all(|row| !goal.comparison.holds(row.reading(index), goal.bound)))

@@ -9,7 +9,12 @@ fn hpa(metric: Value) -> Value {
         "autoscaling/v2",
         "HorizontalPodAutoscaler",
         "web",
-        json!({"scaleTargetRef": {"kind": "Deployment", "name": "web"}, "minReplicas": 2, "maxReplicas": 30, "metrics": [metric]}),
+        json!({
+            "scaleTargetRef": {"kind": "Deployment", "name": "web"},
+            "minReplicas": 2,
+            "maxReplicas": 30,
+            "metrics": [metric],
+        }),
     )
 }
 
@@ -19,11 +24,24 @@ fn last_desired(sandbox: &Sandbox) -> Value {
 
 #[test]
 fn an_hpa_settles_where_its_metric_meets_the_target() {
-    let cpu = json!({"type": "Resource", "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 50}}});
-    let on = |name: &str| json!({"type": "Pods", "pods": {"metric": {"name": name}, "target": {"type": "AverageValue", "averageValue": "20"}}});
+    let cpu = json!({
+        "type": "Resource",
+        "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 50}},
+    });
+    let on = |name: &str| {
+        json!({
+            "type": "Pods",
+            "pods": {"metric": {"name": name}, "target": {"type": "AverageValue", "averageValue": "20"}},
+        })
+    };
     // 100 requests a second of 5 ms are 500m, or half of what 10 pods request.
     for (metric, pods) in [(cpu, 9.0..=12.0), (on("hits"), 5.0..=6.0), (on("queue_length"), 2.0..=2.0)] {
-        let keys = json!({"duration": "20m", "metrics": {"hits": "request_rate"}, "apps": [{"image": "web", "request": {"cpu": "5ms"}}], "traffic": [{"service": "web", "rate": 100}]});
+        let keys = json!({
+            "duration": "20m",
+            "metrics": {"hits": "request_rate"},
+            "apps": [{"image": "web", "request": {"cpu": "5ms"}}],
+            "traffic": [{"service": "web", "rate": 100}],
+        });
         let sandbox = Sandbox::with(&[scenario(keys), deployment("web", 1), service("web"), hpa(metric.clone())]);
         let summary = sandbox.detail("");
         assert_within(&last_desired(&sandbox), pods);
@@ -33,8 +51,18 @@ fn an_hpa_settles_where_its_metric_meets_the_target() {
 
 #[test]
 fn nodes_come_for_pending_pods_and_go_when_idle() {
-    let pool = json!({"name": "node", "cpu": 1, "memory": "4Gi", "autoscale": {"min": 1, "max": 5, "boot": "60s"}, "price": "1/h"});
-    let keys = json!({"duration": "1h", "cluster": {"nodes": [pool]}, "steps": steps(&[(10, "scale deployment/web --replicas=25"), (300, "scale deployment/web --replicas=2")])});
+    let pool = json!({
+        "name": "node",
+        "cpu": 1,
+        "memory": "4Gi",
+        "autoscale": {"min": 1, "max": 5, "boot": "60s"},
+        "price": "1/h",
+    });
+    let keys = json!({
+        "duration": "1h",
+        "cluster": {"nodes": [pool]},
+        "steps": steps(&[(10, "scale deployment/web --replicas=25"), (300, "scale deployment/web --replicas=2")]),
+    });
     let sandbox = Sandbox::with(&[scenario(keys), deployment("web", 2)]);
     let summary = sandbox.detail("");
     assert_eq!((&summary["max_nodes"], &summary["events"]["ScaleDown"].is_number()), (&json!(3), &true));
@@ -65,7 +93,12 @@ fn a_vpa_raises_requests_to_what_pods_use() {
 }
 
 fn argo(strategy: Value, lines: &[(u32, &str)], others: &[Value]) -> (Sandbox, Value) {
-    let keys = json!({"duration": 200, "apps": [{"image": "web", "startup": 2, "serveAfterSigterm": 3}], "traffic": [{"service": "web", "rate": 100}], "steps": steps(lines)});
+    let keys = json!({
+        "duration": 200,
+        "apps": [{"image": "web", "startup": 2, "serveAfterSigterm": 3}],
+        "traffic": [{"service": "web", "rate": 100}],
+        "steps": steps(lines),
+    });
     let rollout = workload("Rollout", "web", [json!({"replicas": 10, "strategy": strategy}), json!({}), json!({})]);
     let sandbox = Sandbox::with(&[&[scenario(keys), rollout, service("web")], others].concat());
     let summary = sandbox.detail("");
@@ -111,7 +144,11 @@ fn blue_green_switches_at_once_and_keeps_the_old_pods_for_a_while() {
 
 #[test]
 fn a_rollout_follows_the_deployment_that_it_names() {
-    let spec = json!({"replicas": 4, "workloadRef": {"kind": "Deployment", "name": "web"}, "strategy": {"canary": {"steps": [{"setWeight": 25}, {"pause": {"duration": "1m"}}]}}});
+    let spec = json!({
+        "replicas": 4,
+        "workloadRef": {"kind": "Deployment", "name": "web"},
+        "strategy": {"canary": {"steps": [{"setWeight": 25}, {"pause": {"duration": "1m"}}]}},
+    });
     let keys = json!({"steps": steps(&[(5, "set image deployment/web app=web:v2")])});
     let summary =
         Sandbox::with(&[scenario(keys), object("argoproj.io/v1alpha1", "Rollout", "web", spec), deployment("web", 0)])

@@ -1,6 +1,6 @@
 //! Bad input gets its file, its line and its cause, and input past a limit a quick refusal.
 
-use crate::support::{Sandbox, deployment, service};
+use crate::support::{Sandbox, deployment, object, service};
 
 const HEAD: &str = "apiVersion: rollsim/v1\nkind: Scenario\nmanifests: [in.yaml]\n";
 
@@ -80,10 +80,7 @@ fn what_is_not_modelled_or_too_new_is_said() {
     let mut web = deployment("web", 1);
     web["spec"]["template"]["spec"]["schedulerName"] = "other".into();
     web["spec"]["template"]["spec"]["containers"][0]["readinessProbe"]["httpGet"]["protocol"] = "HTTP2".into();
-    sandbox.write_objects(
-        "in.yaml",
-        &[web, crate::support::object("keda.sh/v1alpha1", "ScaledObject", "web", serde_json::json!({}))],
-    );
+    sandbox.write_objects("in.yaml", &[web, object("keda.sh/v1alpha1", "ScaledObject", "web", serde_json::json!({}))]);
     for line in ["validate in.yaml", "run in.yaml --no-files"] {
         let ran = sandbox.run(line);
         assert!(

@@ -16,7 +16,13 @@ fn running(deployment: Value, nodes: &[&str]) -> Vec<Value> {
     let name = deployment["metadata"]["name"].as_str().unwrap().to_owned();
     let (set, template) = (format!("{name}-5d9f"), &deployment["spec"]["template"]);
     let pod = |(index, node)| {
-        let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": format!("{set}-{index}")}, "spec": {"nodeName": node}, "status": {"phase": "Running"}});
+        let pod = json!({
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "metadata": {"name": format!("{set}-{index}")},
+            "spec": {"nodeName": node},
+            "status": {"phase": "Running"},
+        });
         live(merged(template.clone(), pod), Some(("ReplicaSet", &set)))
     };
     let replica_set = live(
@@ -29,7 +35,12 @@ fn running(deployment: Value, nodes: &[&str]) -> Vec<Value> {
 fn cluster() -> Sandbox {
     let node = |name| {
         live(
-            json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}, "status": {"allocatable": {"cpu": "4", "memory": "8Gi", "pods": "110"}}}),
+            json!({
+                "apiVersion": "v1",
+                "kind": "Node",
+                "metadata": {"name": name},
+                "status": {"allocatable": {"cpu": "4", "memory": "8Gi", "pods": "110"}},
+            }),
             None,
         )
     };

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Sandbox, deployment, scenario, service, steps};
+use crate::support::{Sandbox, deployment, entries, repository, scenario, service, steps};
 
 fn web() -> Sandbox {
     Sandbox::with(&[deployment("web", 3), service("web")])
@@ -20,7 +20,8 @@ fn a_result_replaces_the_last_one_and_nothing_else() {
     let names: Vec<_> = sandbox.contents("out").into_keys().collect();
     assert_eq!(
         names.join(" "),
-        ".rollsim-files events.csv nodes.csv notes.txt pods.csv runs.csv summary.json summary.md timeline.csv traffic.csv"
+        ".rollsim-files events.csv nodes.csv notes.txt pods.csv runs.csv summary.json summary.md \
+            timeline.csv traffic.csv"
     );
 }
 
@@ -45,7 +46,12 @@ fn a_fix_that_is_an_input_or_was_edited_stays() {
 
 #[test]
 fn what_a_secret_holds_reaches_no_output() {
-    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "keys", "annotations": {"copy": "hunter2"}}, "stringData": {"password": "hunter2"}});
+    let secret = json!({
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {"name": "keys", "annotations": {"copy": "hunter2"}},
+        "stringData": {"password": "hunter2"},
+    });
     let lines = steps(&[
         (1, "create secret generic more --from-literal=password=hunter2"),
         (2, r#"patch secret keys -p '{"stringData": {"a": "hunter2"}}'"#),
@@ -63,10 +69,14 @@ fn what_a_secret_holds_reaches_no_output() {
 fn users_text_stays_text() {
     let markup = "=1+1</text><script>alert(1)</script>\u{1b}[2J";
     let pool = json!({"name": markup, "cpu": 4, "memory": "8Gi"});
-    let keys = json!({"metadata": {"name": format!("../{markup}")}, "cluster": {"nodes": [pool]}, "steps": steps(&[(1, &format!("set env deployment/web 'A={markup}'"))])});
+    let keys = json!({
+        "metadata": {"name": format!("../{markup}")},
+        "cluster": {"nodes": [pool]},
+        "steps": steps(&[(1, &format!("set env deployment/web 'A={markup}'"))]),
+    });
     let sandbox = Sandbox::with(&[scenario(keys), deployment("web", 1), deployment("api", 1)]);
     let printed = sandbox.ok("run in.yaml --runs 1");
-    let folder = crate::support::entries(&sandbox.path("out")).remove(0);
+    let folder = entries(&sandbox.path("out")).remove(0);
     for (name, bytes) in
         sandbox.contents(folder.to_str().unwrap()).into_iter().filter(|(name, _)| !name.ends_with(".png"))
     {
@@ -91,8 +101,7 @@ fn a_closed_pipe_is_no_failure() {
 
 #[test]
 fn the_schema_has_every_key_of_the_manual() {
-    let (sandbox, manual) =
-        (Sandbox::new(), std::fs::read_to_string(crate::support::repository("docs/scenario.md")).unwrap());
+    let (sandbox, manual) = (Sandbox::new(), std::fs::read_to_string(repository("docs/scenario.md")).unwrap());
     let schema: serde_json::Value = sandbox.ok("schema").parse().unwrap();
     let types = schema["$defs"].as_object().unwrap().values().chain([&schema]);
     let keys: Vec<_> = types

@@ -49,7 +49,11 @@ fn the_gallery_of_incidents() {
 #[track_caller]
 fn finds(id: &str, is_fixed: bool, [app, keys]: [Value; 2], parts: [Value; 3], others: &[Value]) {
     let apps = json!([{"image": "web", "startup": 3, "serveAfterSigterm": 2, "request": {"wait": "20ms"}}, merged(json!({"image": "web"}), app)]);
-    let usual = json!({"apps": apps, "traffic": [{"service": "web", "rate": 40, "timeout": 3}], "steps": steps(&[(10, "set image deployment/web app=web:v2")])});
+    let usual = json!({
+        "apps": apps,
+        "traffic": [{"service": "web", "rate": 40, "timeout": 3}],
+        "steps": steps(&[(10, "set image deployment/web app=web:v2")]),
+    });
     let [spec, pod, container] = parts;
     let web = workload("Deployment", "web", [merged(json!({"replicas": 4}), spec), pod, container]);
     let summary = Sandbox::with(&[&[scenario(merged(usual, keys)), web, service("web")], others].concat())
@@ -220,7 +224,12 @@ fn waste_and_slowness() {
         "autoscaling/v1",
         "HorizontalPodAutoscaler",
         "web",
-        json!({"scaleTargetRef": {"kind": "Deployment", "name": "web"}, "minReplicas": 4, "maxReplicas": 20, "targetCPUUtilizationPercentage": 60}),
+        json!({
+            "scaleTargetRef": {"kind": "Deployment", "name": "web"},
+            "minReplicas": 4,
+            "maxReplicas": 20,
+            "targetCPUUtilizationPercentage": 60,
+        }),
     );
     let warming = json!({"startup": 20, "request": {"cpu": "5ms"}, "warmup": {"for": 60, "cpuFactor": 6}});
     finds(
@@ -251,4 +260,17 @@ fn a_margin_is_where_the_verdict_changes() {
     };
     let edge = margin["holds_to"].as_f64().unwrap();
     assert!(restarts(edge) == 0 && restarts(edge + 12.0) != 0, "{margin}");
+}
+
+#[test]
+fn a_cluster_without_nodes_is_given_one() {
+    let pool = json!({"name": "node", "count": 0, "cpu": 4, "memory": "8Gi"});
+    let sandbox = Sandbox::with(&[scenario(json!({"cluster": {"nodes": [pool]}})), deployment("web", 2)]);
+    let summary = sandbox.summary("run in.yaml --runs 2");
+    assert_eq!(
+        (ids(&summary), &summary["findings"][0]["fix"]["settings"]),
+        (vec!["no-matching-node"], &json!(["nodes=1"]))
+    );
+    sandbox.ok("run in.yaml --runs 2 --out out");
+    sandbox.ok("audit in.yaml --out audit");
 }

@@ -121,15 +121,73 @@ fn pointers(value: &Value, path: String, all: &mut Vec<String>) {
 #[test]
 fn every_value_of_a_document() {
     let memory = json!({"base": "9Mi", "leak": "1Mi/s", "perRequest": 9, "startupPeak": 9});
-    let app = json!({"image": "*", "pull": 1, "startup": {"min": 1, "max": 2}, "startupCpu": "9ms", "threads": 2, "workers": 3, "backlog": 3, "idleCpu": "1m", "shutdown": 1, "crashAfter": 25, "memory": memory, "request": {"cpu": "1ms", "wait": {"median": "1ms", "p99": "2ms"}, "errors": 0.1}, "warmup": {"for": 5, "cpuFactor": 2}});
-    let pool = json!({"name": "node", "count": 2, "cpu": 2, "memory": "2Gi", "pods": 9, "zones": ["a"], "price": 1, "autoscale": {"min": 1, "max": 3, "boot": 5}});
+    let app = json!({
+        "image": "*",
+        "pull": 1,
+        "startup": {"min": 1, "max": 2},
+        "startupCpu": "9ms",
+        "threads": 2,
+        "workers": 3,
+        "backlog": 3,
+        "idleCpu": "1m",
+        "shutdown": 1,
+        "crashAfter": 25,
+        "memory": memory,
+        "request": {"cpu": "1ms", "wait": {"median": "1ms", "p99": "2ms"}, "errors": 0.1},
+        "warmup": {"for": 5, "cpuFactor": 2},
+    });
+    let pool = json!({
+        "name": "node",
+        "count": 2,
+        "cpu": 2,
+        "memory": "2Gi",
+        "pods": 9,
+        "zones": ["a"],
+        "price": 1,
+        "autoscale": {"min": 1, "max": 3, "boot": 5},
+    });
     let delays = json!({"podStart": 1, "podStop": 1, "relist": 1, "endpoints": 1});
-    let route = json!({"service": "web", "rate": [{"at": 1, "rate": 5}], "timeout": 2, "connections": 2, "connectionAge": 3, "retries": 1});
-    let keys = json!({"duration": 40, "cluster": {"nodes": [pool], "delays": delays}, "apps": [app], "traffic": [route], "steps": steps(&[(2, "rollout restart deployment,rollout"), (9, "drain node-0")])});
-    let spread = json!({"maxSkew": 1, "minDomains": 1, "topologyKey": "kubernetes.io/hostname", "whenUnsatisfiable": "DoNotSchedule", "labelSelector": {}});
-    let probe = json!({"tcpSocket": {"port": 80}, "initialDelaySeconds": 1, "periodSeconds": 3, "timeoutSeconds": 1, "failureThreshold": 2});
-    let spec = json!({"replicas": 2, "minReadySeconds": 1, "progressDeadlineSeconds": 9, "revisionHistoryLimit": 1, "strategy": {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": "50%"}}});
-    let container = json!({"livenessProbe": probe, "resources": {"limits": {"cpu": 1, "memory": "99Mi"}}, "lifecycle": {"preStop": {"sleep": {"seconds": 1}}}});
+    let route = json!({
+        "service": "web",
+        "rate": [{"at": 1, "rate": 5}],
+        "timeout": 2,
+        "connections": 2,
+        "connectionAge": 3,
+        "retries": 1,
+    });
+    let keys = json!({
+        "duration": 40,
+        "cluster": {"nodes": [pool], "delays": delays},
+        "apps": [app],
+        "traffic": [route],
+        "steps": steps(&[(2, "rollout restart deployment,rollout"), (9, "drain node-0")]),
+    });
+    let spread = json!({
+        "maxSkew": 1,
+        "minDomains": 1,
+        "topologyKey": "kubernetes.io/hostname",
+        "whenUnsatisfiable": "DoNotSchedule",
+        "labelSelector": {},
+    });
+    let probe = json!({
+        "tcpSocket": {"port": 80},
+        "initialDelaySeconds": 1,
+        "periodSeconds": 3,
+        "timeoutSeconds": 1,
+        "failureThreshold": 2,
+    });
+    let spec = json!({
+        "replicas": 2,
+        "minReadySeconds": 1,
+        "progressDeadlineSeconds": 9,
+        "revisionHistoryLimit": 1,
+        "strategy": {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": "50%"}},
+    });
+    let container = json!({
+        "livenessProbe": probe,
+        "resources": {"limits": {"cpu": 1, "memory": "99Mi"}},
+        "lifecycle": {"preStop": {"sleep": {"seconds": 1}}},
+    });
     let canary = json!({"canary": {"maxSurge": 1, "steps": [{"setWeight": 50}, {"setCanaryScale": {"replicas": 1}}, {"pause": {"duration": 3}}]}});
     let objects = json!([
         scenario(keys),
@@ -150,7 +208,11 @@ fn every_value_of_a_document() {
             "autoscaling/v1",
             "HorizontalPodAutoscaler",
             "web",
-            json!({"scaleTargetRef": {"kind": "Deployment", "name": "web"}, "maxReplicas": 4, "targetCPUUtilizationPercentage": 50})
+            json!({
+                "scaleTargetRef": {"kind": "Deployment", "name": "web"},
+                "maxReplicas": 4,
+                "targetCPUUtilizationPercentage": 50,
+            })
         ),
     ]);
     let (sandbox, mut all, mut accepted) = (Sandbox::new(), Vec::new(), 0);

@@ -5,7 +5,7 @@ use rand::{RngExt, SeedableRng, seq::IndexedRandom};
 use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
 
-use crate::support::{Row, Sandbox, number, object, scenario, service, steps, workload};
+use crate::support::{Row, Sandbox, deployment, merged, number, object, scenario, service, steps, workload};
 
 const CASES: u64 = 25;
 const RELEASE: (u32, &str) = (5, "set image deployment/web app=web:v2");
@@ -38,14 +38,27 @@ impl Case {
         lines: &[(u32, &str)],
         others: &[Value],
     ) -> (Sandbox, Value) {
-        let app = json!({"image": "*", "startup": {"min": 0, "max": self.rng.random_range(0..9)}, "shutdown": {"mean": self.rng.random_range(0..9)}, "onSigterm": self.pick(json!(["drain", "exit", "ignore"]))});
+        let app = json!({
+            "image": "*",
+            "startup": {"min": 0, "max": self.rng.random_range(0..9)},
+            "shutdown": {"mean": self.rng.random_range(0..9)},
+            "onSigterm": self.pick(json!(["drain", "exit", "ignore"])),
+        });
         let pool = json!({"name": "node", "count": nodes, "cpu": 1, "memory": "4Gi", "zones": ["a", "b", "c"]});
-        let keys = json!({"seed": self.rng.random::<u32>(), "cluster": {"nodes": [pool], "rateLimits": self.rng.random::<bool>()}, "apps": [app], "steps": steps(lines)});
-        let spec = crate::support::merged(
-            json!({"replicas": (kind != "DaemonSet").then_some(self.replicas), "minReadySeconds": self.pick(json!([0, 0, 3]))}),
+        let keys = json!({
+            "seed": self.rng.random::<u32>(),
+            "cluster": {"nodes": [pool], "rateLimits": self.rng.random::<bool>()},
+            "apps": [app],
+            "steps": steps(lines),
+        });
+        let spec = merged(
+            json!({
+                "replicas": (kind != "DaemonSet").then_some(self.replicas),
+                "minReadySeconds": self.pick(json!([0, 0, 3])),
+            }),
             spec,
         );
-        let pod = crate::support::merged(json!({"terminationGracePeriodSeconds": self.grace}), pod);
+        let pod = merged(json!({"terminationGracePeriodSeconds": self.grace}), pod);
         let sandbox =
             Sandbox::with(&[&[scenario(keys), workload(kind, "web", [spec, pod, container])], others].concat());
         let summary = sandbox.detail("");
@@ -69,7 +82,8 @@ fn a_rolling_update_keeps_its_bounds_its_nodes_and_its_grace() {
         let (surge, unavailable) = (case.rng.random_range(0..4), case.rng.random_range(0..4));
         let (unavailable, nodes) =
             (unavailable.max(u32::from(surge == 0)), case.replicas / 10 + 1 + case.rng.random_range(0..2));
-        // In a rollover, a ReplicaSet may delete an available pod ahead of one that is only Ready. So it is one or the other.
+        // In a rollover, a ReplicaSet may delete an available pod ahead of one that is only Ready. So it is
+        // one or the other.
         let (min_ready, image) = if case.rng.random() { (3, "v2") } else { (0, "v3") };
         let bounds = json!({"maxSurge": surge, "maxUnavailable": unavailable});
         let strategy = json!({"minReadySeconds": min_ready, "strategy": {"rollingUpdate": bounds}});
@@ -145,7 +159,12 @@ fn a_hard_spread_holds_as_pods_are_added() {
     for mut case in Case::all() {
         let skew = case.rng.random_range(1..3);
         let key = case.pick(json!(["topology.kubernetes.io/zone", "kubernetes.io/hostname"]));
-        let spread = json!({"maxSkew": skew, "topologyKey": key, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": {"matchLabels": {"app": "web"}}});
+        let spread = json!({
+            "maxSkew": skew,
+            "topologyKey": key,
+            "whenUnsatisfiable": "DoNotSchedule",
+            "labelSelector": {"matchLabels": {"app": "web"}},
+        });
         let (_, summary) = case.run(
             "Deployment",
             [json!({}), json!({"topologySpreadConstraints": [spread]}), json!({})],
@@ -210,7 +229,7 @@ fn stateful_sets_and_daemon_sets_replace_one_pod_at_a_time() {
 
 #[test]
 fn a_seed_gives_the_same_bytes_at_any_number_of_jobs() {
-    let sandbox = Sandbox::with(&[crate::support::deployment("web", 5), service("web")]);
+    let sandbox = Sandbox::with(&[deployment("web", 5), service("web")]);
     let [one, three] = [1, 3].map(|jobs| {
         sandbox.ok(&format!("run in.yaml --runs 30 --jobs {jobs} --out {jobs}"));
         sandbox.contents(&jobs.to_string())

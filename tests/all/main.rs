@@ -9,6 +9,7 @@ mod files;
 mod findings;
 mod fuzz;
 mod invariants;
+mod jobs;
 mod manual;
 mod placement;
 mod queueing;

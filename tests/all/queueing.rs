@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Sandbox, assert_within, deployment, number, scenario, service, steps};
+use crate::support::{Sandbox, assert_within, deployment, merged, number, scenario, service, steps};
 
 const SERVICE_MS: f64 = 10.0;
 
@@ -71,13 +71,18 @@ fn every_request_ends_exactly_once() {
     ];
     for (trouble, route) in itertools::iproduct!(troubles, routes) {
         let rate = json!([{"at": 0, "rate": 60}, {"at": 80, "rate": 60}, {"at": 80, "rate": 0}]);
-        let app = crate::support::merged(
+        let app = merged(
             json!({"image": "web", "startup": "2s", "request": {"cpu": "1ms", "wait": {"mean": "200ms"}}}),
             trouble,
         );
         let mut events = steps(&[(10, "rollout restart deployment/web")]);
         events.as_array_mut().unwrap().push(json!({"at": 40, "failNode": "node-1"}));
-        let keys = json!({"duration": "100s", "apps": [app], "steps": events, "traffic": [crate::support::merged(json!({"service": "web", "rate": rate, "timeout": "3s"}), route)]});
+        let keys = json!({
+            "duration": "100s",
+            "apps": [app],
+            "steps": events,
+            "traffic": [merged(json!({"service": "web", "rate": rate, "timeout": "3s"}), route)],
+        });
         let sandbox = Sandbox::with(&[scenario(keys.clone()), deployment("web", 4), service("web")]);
         let (summary, seconds) = (sandbox.detail(""), sandbox.rows("out/traffic.csv"));
         assert!(

@@ -101,7 +101,8 @@ fn every_recorded_case_agrees_and_the_manual_says_so() {
         " --- |".repeat(SHOWN + 2)
     );
     let total = format!(
-        "All {} cases agree. Over those that take more than 5 s, the rollout time is off by {median:.1}% (median) and {worst:.1}% (worst).",
+        "All {} cases agree. Over those that take more than 5 s, the rollout time is off by {median:.1}% (median) \
+            and {worst:.1}% (worst).",
         rows.len()
     );
     let (path, table) = (repository("docs/accuracy.md"), format!("{header}\n{}\n\n{total}\n", rows.join("\n")));

@@ -129,7 +129,10 @@ fn to_rolls_out_the_second_file_and_stdin_is_an_input() {
 #[test]
 fn init_writes_a_scenario_with_the_same_result() {
     let term = json!({"topologyKey": "rack", "labelSelector": {"matchLabels": {"app": "api"}}});
-    let pod = json!({"nodeSelector": {"disk": "ssd"}, "affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}});
+    let pod = json!({
+        "nodeSelector": {"disk": "ssd"},
+        "affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}},
+    });
     let picky = workload(
         "Deployment",
         "api",
@@ -181,8 +184,12 @@ fn a_cron_job_follows_its_schedule_and_does_not_keep_a_stalled_run_going() {
 fn without_rate_limits_many_deployments_roll_as_fast_as_one() {
     let [one, many] = [1, 300].map(|count| {
         let nodes = json!([{"name": "node", "count": count, "cpu": 32, "memory": "64Gi"}]);
-        let keys = json!({"cluster": {"nodes": nodes, "rateLimits": false, "delays": {"podStart": 1}}, "steps": steps(&[(5, "rollout restart deployment")])});
-        let objects: Vec<_> = (0..count).map(|index| deployment(&format!("app-{index}"), 20)).chain([scenario(keys)]).collect();
+        let keys = json!({
+            "cluster": {"nodes": nodes, "rateLimits": false, "delays": {"podStart": 1}},
+            "steps": steps(&[(5, "rollout restart deployment")]),
+        });
+        let objects: Vec<_> =
+            (0..count).map(|index| deployment(&format!("app-{index}"), 20)).chain([scenario(keys)]).collect();
         number(&Sandbox::with(&objects).summary("run in.yaml --runs 3 --no-findings")["rollout_seconds"])
     });
     assert!(many < one + 4.0, "{many} against {one}");
@@ -199,7 +206,13 @@ fn arrivals_queue_for_room() {
 
 #[test]
 fn an_ingress_routes_by_host_and_path() {
-    let path = |path: &str, name: &str| json!({"path": path, "pathType": "Prefix", "backend": {"service": {"name": name, "port": {"number": 80}}}});
+    let path = |path: &str, name: &str| {
+        json!({
+            "path": path,
+            "pathType": "Prefix",
+            "backend": {"service": {"name": name, "port": {"number": 80}}},
+        })
+    };
     let ingress = object(
         "networking.k8s.io/v1",
         "Ingress",
@@ -207,7 +220,10 @@ fn an_ingress_routes_by_host_and_path() {
         json!({"rules": [{"host": "shop.example", "http": {"paths": [path("/", "web"), path("/api", "api")]}}]}),
     );
     for (asked, reached) in [("/api/cart", "api"), ("/apiary", "web")] {
-        let keys = json!({"duration": 10, "traffic": [{"ingress": "shop", "host": "shop.example", "path": asked, "rate": 10}]});
+        let keys = json!({
+            "duration": 10,
+            "traffic": [{"ingress": "shop", "host": "shop.example", "path": asked, "rate": 10}],
+        });
         let summary = Sandbox::with(&[
             scenario(keys),
             ingress.clone(),
@@ -223,7 +239,10 @@ fn an_ingress_routes_by_host_and_path() {
 
 #[test]
 fn a_readiness_gate_makes_a_rollout_wait_for_the_balancer() {
-    let keys = json!({"traffic": [{"service": "web", "via": "aws-alb", "addDelay": "20s", "removeDelay": "1s", "rate": 20}], "steps": steps(&[(5, "rollout restart deployment/web")])});
+    let keys = json!({
+        "traffic": [{"service": "web", "via": "aws-alb", "addDelay": "20s", "removeDelay": "1s", "rate": 20}],
+        "steps": steps(&[(5, "rollout restart deployment/web")]),
+    });
     let [ungated, gated] =
         [json!({}), json!({"readinessGates": [{"conditionType": "target-health.elbv2.k8s.aws/web"}]})].map(|pod| {
             let web = workload(

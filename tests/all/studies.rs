@@ -29,7 +29,11 @@ fn a_bare_manifest_compares_four_strategies_to_one_end() {
 
 #[test]
 fn variants_and_scenario_files_are_compared_too() {
-    let variants = json!({"careful": {"maxSurge": 1, "maxUnavailable": 0}, "same": {"maxSurge": 1, "maxUnavailable": "0%"}, "fast": {"maxSurge": "100%"}});
+    let variants = json!({
+        "careful": {"maxSurge": 1, "maxUnavailable": 0},
+        "same": {"maxSurge": 1, "maxUnavailable": "0%"},
+        "fast": {"maxSurge": "100%"},
+    });
     let sandbox = examples();
     sandbox.write_objects(
         "in.yaml",

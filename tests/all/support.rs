@@ -158,7 +158,12 @@ pub fn object(version: &str, kind: &str, name: &str, spec: Value) -> Value {
 pub fn scenario(keys: Value) -> Value {
     let nodes = json!([{"name": "node", "count": 3, "cpu": 4, "memory": "16Gi", "zones": ["a", "b", "c"]}]);
     merged(
-        json!({"apiVersion": "rollsim/v1", "kind": "Scenario", "cluster": {"nodes": nodes}, "apps": [{"image": "*", "startup": "2s"}]}),
+        json!({
+            "apiVersion": "rollsim/v1",
+            "kind": "Scenario",
+            "cluster": {"nodes": nodes},
+            "apps": [{"image": "*", "startup": "2s"}],
+        }),
         keys,
     )
 }
@@ -171,8 +176,16 @@ pub fn steps(lines: &[(u32, &str)]) -> Value {
 /// `spec`, `pod` and `container` are merged into those parts.
 pub fn workload(kind: &str, name: &str, [spec, pod, container]: [Value; 3]) -> Value {
     let probe = json!({"httpGet": {"path": "/", "port": 80}, "periodSeconds": 1});
-    let app = json!({"name": "app", "image": format!("{name}:v1"), "readinessProbe": probe, "resources": {"requests": {"cpu": "100m", "memory": "64Mi"}}});
-    let template = json!({"metadata": {"labels": {"app": name}}, "spec": merged(json!({"containers": [merged(app, container)]}), pod)});
+    let app = json!({
+        "name": "app",
+        "image": format!("{name}:v1"),
+        "readinessProbe": probe,
+        "resources": {"requests": {"cpu": "100m", "memory": "64Mi"}},
+    });
+    let template = json!({
+        "metadata": {"labels": {"app": name}},
+        "spec": merged(json!({"containers": [merged(app, container)]}), pod),
+    });
     let version = if kind == "Rollout" { "argoproj.io/v1alpha1" } else { "apps/v1" };
     object(version, kind, name, merged(json!({"selector": {"matchLabels": {"app": name}}, "template": template}), spec))
 }

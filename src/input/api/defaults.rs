@@ -6,6 +6,7 @@ use crate::input::{
     field::{Field, FieldMut},
     object::{CONTAINER_LISTS, pod_spec_path, runs_pods},
 };
+use crate::model::{Kind, ProbeKind};
 
 pub fn fill_defaults(object: &mut Value) {
     let kind = object["kind"].word();
@@ -13,7 +14,7 @@ pub fn fill_defaults(object: &mut Value) {
         object.existing(pod_spec_path(&kind)).into_iter().for_each(pod_spec);
     }
     let Some(spec) = object.existing("spec") else { return };
-    if kind.parse().is_ok_and(crate::model::Kind::has_scale) {
+    if kind.parse().is_ok_and(Kind::has_scale) {
         spec.default_to("replicas", 1);
     }
     if matches!(kind.as_str(), "Deployment" | "StatefulSet" | "DaemonSet") {
@@ -125,7 +126,7 @@ fn container(container: &mut Value) {
                 .for_each(|quantity| *amount = quantity.canonical(amount.text().ends_with('i')).into());
         }
     }
-    for kind in crate::model::ProbeKind::ALL {
+    for kind in ProbeKind::ALL {
         container.existing(kind.field()).into_iter().for_each(probe);
     }
 }

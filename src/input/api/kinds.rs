@@ -10,6 +10,7 @@ use crate::input::{
     error::Checked,
     strict::{self, Unknown},
 };
+use crate::model::suggestion;
 
 type Decode = fn(&Value) -> Checked<Vec<Unknown>>;
 
@@ -98,7 +99,7 @@ pub fn kind_named(word: &str) -> Result<&'static str, String> {
         let ending = word.strip_prefix(&known.name.to_lowercase());
         matches!(ending, Some("" | "s" | "es")) || !word.is_empty() && word == known.short
     };
-    let meant = || crate::model::suggestion(&word, ALL.iter().map(|known| known.name.to_lowercase()));
+    let meant = || suggestion(&word, ALL.iter().map(|known| known.name.to_lowercase()));
     ALL.iter()
         .find(is_meant)
         .map(|known| known.name)

@@ -9,7 +9,7 @@ use crate::{
         field::Field,
         object::CONTAINER_LISTS,
     },
-    model::ProbeKind,
+    model::{ProbeKind, suggestion},
 };
 
 pub const NO_CONTAINERS: &str =
@@ -110,7 +110,7 @@ fn resources(resources: &Value) -> Checked {
             if !standard {
                 return refuse(format!(
                     "is not a resource of containers{}",
-                    crate::model::suggestion(name, ["cpu", "memory", "ephemeral-storage"])
+                    suggestion(name, ["cpu", "memory", "ephemeral-storage"])
                 ));
             } else if amount.quantity() < Some(Default::default()) {
                 return refuse(format!("invalid value {amount}: must be greater than or equal to 0"));

@@ -5,9 +5,9 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::model::{
-    Attraction, GIBIBYTE, HOSTNAME_LABEL, Kind, LabelIndex, Labels, Operator, Placement, Requirement, Resources,
-    STANDARD_NODE_LABELS, Scenario, Template, TemplateId, Ustr, ZONE_LABEL, counted, cpu_text, limits, memory_text,
-    ustr, with_ids,
+    Attraction, GIBIBYTE, HOSTNAME_LABEL, Kind, LabelIndex, Labels, Operator, Placement, PodAffinity, Requirement,
+    Resources, STANDARD_NODE_LABELS, Scenario, Selector, Template, TemplateId, Time, Ustr, ZONE_LABEL, counted,
+    cpu_text, limits, memory_text, ustr, with_ids,
 };
 
 const LEAST_NODES: u64 = 3;
@@ -46,8 +46,9 @@ pub fn nodes(scenario: &mut Scenario) -> (Vec<Value>, Vec<String>) {
             needs.amounts.keys().filter(|name| !matches!(name.as_str(), "cpu" | "memory" | "ephemeral-storage"));
         let resources: IndexMap<_, _> = others.map(|name| (name.as_str(), needs.on_each(*name, sharing))).collect();
         let pods = needs.pods.div_ceil(sharing) + needs.daemons;
+        let unnamed = if index == 0 { "node".into() } else { format!("pool{index}") };
         let mut pool = json!({
-            "name": shape.name.map_or(if index == 0 { "node".into() } else { format!("pool{index}") }, |name| name.to_string()),
+            "name": shape.name.map_or(unnamed, |name| name.to_string()),
             "count": shape.name.is_none().then_some(count),
             "cpu": amount("cpu", LEAST_NODE.cpu, 1_000) / 1_000,
             "memory": memory_text(amount("memory", LEAST_NODE.memory, GIBIBYTE)),
@@ -135,7 +136,7 @@ impl Needs {
         needs.nodes = needs.nodes.max(on_ports);
         if let Some(arrivals) = &scenario.arrivals {
             let changes = arrivals.pods.iter().flat_map(|pod| {
-                [(pod.at, 1, pod.requests), (pod.at + pod.duration + crate::model::Time::seconds(10), -1, pod.requests)]
+                [(pod.at, 1, pod.requests), (pod.at + pod.duration + Time::seconds(10), -1, pod.requests)]
             });
             let (mut now, mut peak, mut largest) =
                 ((0, Resources::default()), (0, Resources::default()), Resources::default());
@@ -162,9 +163,9 @@ impl Needs {
         }
     }
 
-    fn add_topology(&mut self, template: &Template, kept_apart: impl Fn(&crate::model::Selector) -> u64) {
+    fn add_topology(&mut self, template: &Template, kept_apart: impl Fn(&Selector) -> u64) {
         self.together |= template.affinities.iter().any(|term| term.attraction == Attraction::Required);
-        let apart = |term: &crate::model::PodAffinity| {
+        let apart = |term: &PodAffinity| {
             (
                 term.topology_key,
                 if term.attraction == Attraction::Forbidden { kept_apart(&term.pods.selector) } else { 0 },

@@ -96,12 +96,8 @@ impl Observed {
     fn take_pod(&mut self, pod: &Value) {
         let (metadata, spec, status) = (&pod["metadata"], &pod["spec"], &pod["status"]);
         let since = |kind: &str| {
-            moment(
-                &status["conditions"]
-                    .items()
-                    .iter()
-                    .find(|condition| condition["type"] == kind && condition["status"] == "True")?["lastTransitionTime"],
-            )
+            let holds = |condition: &&Value| condition["type"] == kind && condition["status"] == "True";
+            moment(&status["conditions"].items().iter().find(holds)?["lastTransitionTime"])
         };
         let apps = spec["containers"].items();
         let main = apps

@@ -13,8 +13,8 @@ use crate::{
         strict::decode_exactly,
     },
     model::{
-        Effect, HOSTNAME_LABEL, Labels, Node, NoteKind, Pool, PoolScaling, Resources, STANDARD_NODE_LABELS, Scenario,
-        Taint, Time, UNSCHEDULABLE_TAINT, Ustr, ZONE_LABEL, counted, limits, push, rounded, ustr,
+        Effect, HOSTNAME_LABEL, Labels, Node, Note, NoteKind, Pool, PoolScaling, Resources, STANDARD_NODE_LABELS,
+        Scenario, Taint, Time, UNSCHEDULABLE_TAINT, Ustr, ZONE_LABEL, counted, limits, push, rounded, ustr,
     },
 };
 
@@ -36,7 +36,7 @@ pub fn add(build: &mut Build) -> Result<(), InputError> {
         build
             .scenario
             .notes
-            .extend(notes.into_iter().map(|text| crate::model::Note::new(NoteKind::Assumed, text).unless_set("nodes")));
+            .extend(notes.into_iter().map(|text| Note::new(NoteKind::Assumed, text).unless_set("nodes")));
         build.assumed.nodes = pools;
     }
     let assumed = build

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Build, services::matching};
 use crate::{
     input::field::Field,
-    model::{Budget, BudgetRule, Charge, LabelIndex, Portion, Quota, push, ustr},
+    model::{Budget, BudgetRule, Charge, LabelIndex, Portion, Quota, Ustr, push, ustr},
 };
 
 pub fn add(build: &mut Build) {
@@ -46,7 +46,7 @@ pub fn add(build: &mut Build) {
     }
 }
 
-fn limit((name, amount): (&str, &Value)) -> Option<(crate::model::Ustr, Charge, i64)> {
+fn limit((name, amount): (&str, &Value)) -> Option<(Ustr, Charge, i64)> {
     let charge = match name {
         "pods" | "count/pods" => Charge::Pods,
         "cpu" | "requests.cpu" => Charge::CpuRequests,

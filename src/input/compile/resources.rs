@@ -46,7 +46,8 @@ impl PodResources<'_> {
         crate::input::object::containers(self.0)
     }
 
-    /// The most that the pod needs at any stage: each init container with the sidecars before it, or all that run to the end.
+    /// The most that the pod needs at any stage: each init container with the sidecars before it, or all that
+    /// run to the end.
     fn effective(&self, list: &str, name: &str, when_absent: i64) -> i64 {
         let of = |container: &Value| amount(&container["resources"], list, name).unwrap_or(when_absent);
         let (mut lasting, mut peak) = (0_i64, 0);

@@ -4,7 +4,8 @@ use super::{Build, template::DELETION_COST};
 use crate::{
     input::{error::InputError, plan::Planned},
     model::{
-        Action, NodeFilter, NoteKind, PodFilter, Selector, TemplateId, Ustr, push, some_of, suggestion, ustr, with_ids,
+        Action, NodeAction, NodeFilter, NoteKind, PodFilter, Selector, Template, TemplateId, Ustr, push, some_of,
+        suggestion, ustr, with_ids,
     },
 };
 
@@ -48,7 +49,7 @@ pub fn add(build: &mut Build) -> Vec<NodeStep> {
 
 fn relabel(build: &mut Build, pods: PodFilter, changes: &[(String, Option<String>)]) -> Action {
     let (workloads, templates) = (&build.scenario.workloads, &mut build.scenario.templates);
-    let may_be_chosen = |template: &crate::model::Template| {
+    let may_be_chosen = |template: &Template| {
         let has_name = |name: &String| template.workload.is_none_or(|id| name.starts_with(workloads[id].name.as_str()));
         pods.namespace.is_none_or(|namespace| namespace == template.namespace)
             && pods.selector.matches(&template.labels)
@@ -66,7 +67,7 @@ fn relabel(build: &mut Build, pods: PodFilter, changes: &[(String, Option<String
             }
         }
         // Without this, each step would double the templates.
-        let is_same = |other: &crate::model::Template| {
+        let is_same = |other: &Template| {
             (other.hash, other.workload, other.deletion_cost, &other.labels)
                 == (changed.hash, changed.workload, changed.deletion_cost, &changed.labels)
         };
@@ -86,7 +87,7 @@ pub fn aim_at_nodes(build: &mut Build, steps: Vec<NodeStep>) -> Result<(), Input
         .steps
         .iter()
         .flat_map(|step| &step.actions)
-        .any(|action| matches!(action, Action::Nodes(_, crate::model::NodeAction::Label(..))));
+        .any(|action| matches!(action, Action::Nodes(_, NodeAction::Label(..))));
     for NodeStep { index, place, names, selector } in steps {
         let (all, refuse) = (
             || build.scenario.nodes.iter().map(|node| node.name),

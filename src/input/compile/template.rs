@@ -19,7 +19,7 @@ use crate::{
     },
     model::{
         Claim, Dependency, Kind, Labels, NoteKind, Requirement, RestartPolicy, Role, Selector, Template, TemplateId,
-        Time, Ustr, WorkloadId, push, ustr,
+        Time, Ustr, WorkloadId, limits, push, ustr,
     },
 };
 
@@ -147,10 +147,7 @@ pub fn add(build: &mut Build, state: &State, mut value: Value, owner: Option<Own
         priority: priority as i32,
         preempts,
         scheduling_gated: !pod["schedulingGates"].items().is_empty(),
-        grace: pod["terminationGracePeriodSeconds"]
-            .seconds()
-            .unwrap_or(Time::seconds(30))
-            .min(crate::model::limits::DURATION),
+        grace: pod["terminationGracePeriodSeconds"].seconds().unwrap_or(Time::seconds(30)).min(limits::DURATION),
         restart: pod["restartPolicy"].text().parse().unwrap_or(RestartPolicy::Always),
         active_deadline: pod["activeDeadlineSeconds"].seconds(),
         mounts: dependencies(build, state, volume_sources(pod)),

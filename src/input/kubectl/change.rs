@@ -8,7 +8,7 @@ use crate::{
         merge::merge,
         object::{CONTAINER_LISTS, containers, pod_spec_path, runs_pods},
     },
-    model::{Time, some_of},
+    model::{Kind, Time, some_of},
 };
 
 /// `None` removes the key.
@@ -41,9 +41,9 @@ impl Change {
             Self::Images(_) | Self::Environment(..) | Self::Resources(..) => runs_pods(kind) && kind != "Pod",
             Self::Selector(_) => kind == "Service",
             Self::Metadata(..) | Self::Patch(..) => true,
-            Self::Scale(_) => kind.parse().is_ok_and(crate::model::Kind::has_scale),
-            Self::Restart | Self::Undo(_) => kind.parse().is_ok_and(crate::model::Kind::rolls),
-            Self::Pause(_) => kind.parse().is_ok_and(crate::model::Kind::owns_replica_sets),
+            Self::Scale(_) => kind.parse().is_ok_and(Kind::has_scale),
+            Self::Restart | Self::Undo(_) => kind.parse().is_ok_and(Kind::rolls),
+            Self::Pause(_) => kind.parse().is_ok_and(Kind::owns_replica_sets),
         }
     }
 

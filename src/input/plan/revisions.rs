@@ -186,7 +186,8 @@ impl Planner<'_> {
         })
     }
 
-    /// Edits each state that the object may be in. `edit` tells whether it may fail in a run, and leave the state as it is.
+    /// Edits each state that the object may be in. `edit` tells whether it may fail in a run, and leave the
+    /// state as it is.
     fn rewrite(
         &mut self,
         key: Key,

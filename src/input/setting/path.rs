@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::input::field::{Field, FieldMut};
+use crate::model::limits;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Path(Vec<String>);
@@ -20,8 +21,7 @@ impl std::str::FromStr for Path {
             steps.push(step.trim_matches(['"', '\'']).to_owned());
             rest = after.strip_prefix('.').unwrap_or(after);
         }
-        let is_sound =
-            (1..=crate::model::limits::NESTING).contains(&steps.len()) && steps.iter().all(|step| !step.is_empty());
+        let is_sound = (1..=limits::NESTING).contains(&steps.len()) && steps.iter().all(|step| !step.is_empty());
         if is_sound {
             Ok(Self(steps))
         } else {

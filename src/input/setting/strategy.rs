@@ -13,7 +13,14 @@ pub const SUCCESS_ANALYSIS: &str = "rollsim-success-rate";
 
 /// Three measurements, 10 s apart, of the new pods' replies.
 pub fn success_analysis() -> Value {
-    json!({"spec": {"metrics": [{"name": "success-rate", "initialDelay": "10s", "interval": "10s", "count": 3, "successCondition": "result >= 0.95"}]}})
+    let metric = json!({
+        "name": "success-rate",
+        "initialDelay": "10s",
+        "interval": "10s",
+        "count": 3,
+        "successCondition": "result >= 0.95",
+    });
+    json!({"spec": {"metrics": [metric]}})
 }
 
 pub fn convert(object: &mut Value, strategy: &str, service: Ustr) -> Result<(), String> {

@@ -62,7 +62,8 @@ fn spans(cells: &Cells, separator: u8) -> Result<Vec<Time>, Misfit> {
         && numbers.iter().all(|number| (earliest..earliest + 400.0).contains(number))
         && numbers.iter().any(|number| number.fract() != 0.0)
     {
-        let cause = "is ambiguous: it may be seconds, or a spreadsheet's number for a date; write dates as 2024-01-31 12:00:00, or seconds from 0";
+        let cause = "is ambiguous: it may be seconds, or a spreadsheet's number for a date; write dates as \
+            2024-01-31 12:00:00, or seconds from 0";
         return Err((cells[0].0, format!("{:?} {cause}", cells[0].1)));
     }
     let start = if earliest > EPOCH_SECONDS { earliest } else { 0.0 };

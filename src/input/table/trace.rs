@@ -56,7 +56,8 @@ pub fn read_trace(source: &Source, column: Option<&str>) -> Result<(Rate, Option
                 .any(|count| count * 10 >= (moments.len() - 1) * 9);
         return match table.header.iter().enumerate().find(|(at, name)| regular && *at != time && !name.is_empty()) {
             Some((_, name)) => Err(refuse(format!(
-                "the rows are evenly spaced, so they may be intervals, not requests; name the column of counts, as in column: {name}"
+                "the rows are evenly spaced, so they may be intervals, not requests; name the column of counts, \
+                    as in column: {name}"
             ))),
             None => Ok((Rate::Replay(moments.into()), None)),
         };

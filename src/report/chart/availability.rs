@@ -7,7 +7,7 @@ use super::{
     Axis, BLUE, Canvas, Chart, GREEN, Glyph, INK, ORANGE, PALE_GREEN, PALE_GREY, PINK, PURPLE, Panel, RED, Shape,
     YELLOW, stepped, thinned,
 };
-use crate::model::{Activity, Counts, Detail, PodRecord, Scenario, Time, WorkloadId};
+use crate::model::{Activity, Counts, Detail, PodRecord, Scenario, Time, VersionId, WorkloadId};
 
 const MOST_WORKLOADS: usize = 3;
 pub(super) const AVAILABLE: [(&str, RGBColor); 3] =
@@ -41,8 +41,7 @@ pub(super) fn last_at_each_time<T>(changes: impl Iterator<Item = (Time, T)>) -> 
 /// An index into [`AVAILABLE`].
 pub(super) fn generation(scenario: &Scenario, pod: &PodRecord) -> usize {
     let Some(workload) = pod.workload.map(|id| &scenario.workloads[id]) else { return 0 };
-    let has =
-        |version: crate::model::VersionId| scenario.template_of(version).hash == scenario.templates[pod.template].hash;
+    let has = |version: VersionId| scenario.template_of(version).hash == scenario.templates[pod.template].hash;
     if workload.initial.is_some_and(has) { 0 } else { 1 + usize::from(has(workload.latest)) }
 }
 

@@ -6,7 +6,7 @@ use super::{
     Axis, BROWN, Canvas, Chart, GREY, Glyph, INK, ORANGE, PALE_GREEN, PALE_GREY, PINK, RED, Shape, YELLOW,
     availability::{AVAILABLE, generation},
 };
-use crate::model::{Activity, Mark, PodRecord, Time, rounded};
+use crate::model::{Activity, Mark, PodRecord, Time, counted, rounded};
 
 const MOST_LANES: usize = 640;
 const NAMED_LANES: usize = 60;
@@ -34,7 +34,7 @@ pub(super) fn chart(canvas: &Canvas) -> Option<Chart> {
     let title = if pods.len() < all.len() {
         format!("{} of {} pods, evenly chosen", pods.len(), rounded(all.len() as f64))
     } else {
-        crate::model::counted(pods.len() as f64, "pod")
+        counted(pods.len() as f64, "pod")
     };
     let (mut panel, half) = (canvas.panel(title, height as i32), if pods.len() <= 200 { 0.38 } else { 0.5 });
     let (mut keys, mut marks, pixel) = (Vec::new(), Vec::new(), canvas.end / super::RESOLUTION as i64);

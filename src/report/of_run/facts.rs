@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::{
-    model::{Detail, Failure, Figure, Scope, Time, rounded},
+    model::{Detail, Failure, Figure, Reason, Scope, Time, rounded},
     report::{
         chart,
         text::{label, percent, shown},
@@ -140,10 +140,8 @@ pub(super) fn facts(sample: &Sample, detail: Option<&Detail>) -> Vec<(&'static s
     if scenario.pools.iter().any(|pool| pool.autoscale.is_some() || pool.price_per_hour > 0.0) {
         list("nodes", &[Figure::MaxNodes, Figure::Cost]);
     }
-    let failures = detail
-        .into_iter()
-        .flat_map(|detail| &detail.events)
-        .filter(|event| event.reason == crate::model::Reason::FailedStep);
+    let failures =
+        detail.into_iter().flat_map(|detail| &detail.events).filter(|event| event.reason == Reason::FailedStep);
     facts.extend(failures.take(3).map(|event| ("", String::new(), format!("at {}, {}", event.time, event.message))));
     facts
 }

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::{PointFigures, outcome_of};
 use crate::{
-    model::{Figure, counted, some_of},
+    model::{Figure, Quantity, Time, counted, some_of},
     report::{
         brief::{Brief, Grid, Item, Tone},
         text::{label, shown},
@@ -38,8 +38,8 @@ fn boundary(name: &str, values: &[(&str, bool)]) -> String {
         let number = value.trim_end_matches(['%', 'x']).split('/').next().unwrap_or_default();
         number
             .parse()
-            .map(crate::model::Quantity::as_f64)
-            .or_else(|_| number.parse().map(crate::model::Time::as_seconds))
+            .map(Quantity::as_f64)
+            .or_else(|_| number.parse().map(Time::as_seconds))
             .ok()
             .map(|size| (value.ends_with('%'), size))
     };

@@ -9,7 +9,7 @@ use self::{
 };
 use super::metrics::Metrics;
 use crate::{
-    model::{Cause, Hpa, Measure, Metric, Reason, Role, Subject, Target, Time},
+    model::{Activity, Cause, Hpa, Measure, Metric, Reason, Role, Subject, Target, Time},
     sim::{
         cluster::{PodId, Standing},
         context::Context,
@@ -110,9 +110,7 @@ impl<'a> Horizontal<'a> {
                 }
             }
             // Later, only a pod that has never been Ready is left out.
-            Some(_)
-                if pod.doing != crate::model::Activity::Unready && cx.now > pod.created + INITIAL_READINESS_DELAY =>
-            {
+            Some(_) if pod.doing != Activity::Unready && cx.now > pod.created + INITIAL_READINESS_DELAY => {
                 State::Unready
             }
             Some(_) => State::Ready,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::metrics::Metrics;
 use crate::{
-    model::{Figure, MEBIBYTE, Reason, Resources, Scope, Time, Vpa, VpaMode},
+    model::{Figure, MEBIBYTE, NodeId, Reason, Resources, Scope, Time, Vpa, VpaMode},
     sim::{
         admission::Admission,
         cluster::{PodChange, PodId},
@@ -162,7 +162,7 @@ impl<'a> Vertical<'a> {
 fn update(cx: &mut Context, admission: &mut Admission, id: PodId, mode: VpaMode, resources: (Resources, Resources)) {
     let (template, mut resized) = (cx.template(id), cx.cluster.pods[id].clone());
     resized.resize(template, resources);
-    let fits = |node: crate::model::NodeId| {
+    let fits = |node: NodeId| {
         let allocatable = cx.scenario.nodes[node].allocatable;
         (cx.cluster.nodes[node].requested - cx.cluster.pods[id].requests + resized.requests).max(allocatable)
             == allocatable

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::{Change, Cluster, PodId};
-use crate::model::{Effect, Labels, Node, NodeId, NodeState, Resources, Taint, UNSCHEDULABLE_TAINT, Ustr};
+use crate::model::{Effect, Labels, Node, NodeId, NodeState, Resources, Taint, Time, UNSCHEDULABLE_TAINT, Ustr};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NodeChange {
@@ -93,10 +93,10 @@ impl Cluster<'_> {
     }
 
     /// Its pods go with it, and a node that later takes its name is a fresh one.
-    pub fn remove_node(&mut self, node: NodeId, now: crate::model::Time) {
+    pub fn remove_node(&mut self, node: NodeId, now: Time) {
         self.set_powered(node, false);
         for pod in self.nodes[node].pods.clone() {
-            self.delete_pod(pod, now, Some(crate::model::Time::ZERO));
+            self.delete_pod(pod, now, Some(Time::ZERO));
         }
         self.nodes[node] = NodeObject { present: false, ..NodeObject::new(&self.scenario.nodes[node]) };
         self.changes.push_back(Change::Node(node, NodeChange::Presence));

@@ -113,6 +113,11 @@ impl Pod {
         self.deleted.is_none() && !self.ended
     }
 
+    /// Whether its owner is outside the input.
+    pub fn is_owned_elsewhere(&self, scenario: &Scenario) -> bool {
+        matches!(self.name, PodName::Bare(index) if scenario.bare_pods[index as usize].owned_elsewhere)
+    }
+
     /// A container's requests and limits.
     pub fn resources(&self, template: &Template, container: usize) -> (Resources, Resources) {
         match &self.resized {

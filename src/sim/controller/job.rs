@@ -1,6 +1,7 @@
 //! The Job and CronJob controllers. A Job is one set; a CronJob makes a set for each of its Jobs.
 
 use jiff::{SignedDuration, civil};
+use rustc_hash::FxHashSet;
 
 use super::writes::{Api, Write, Writes};
 use crate::{
@@ -24,6 +25,8 @@ struct Job {
     failed: u32,
     failures_in_a_row: u32,
     next_creation: Time,
+    /// Pods that it deleted itself, as when it was suspended. They are no failures.
+    dismissed: FxHashSet<PodId>,
 }
 
 #[derive(Default)]
@@ -54,6 +57,16 @@ impl Job {
         }
     }
 
+    fn count_ending(&mut self, fate: Fate, now: Time) {
+        if fate == Fate::Succeeded {
+            (self.succeeded, self.failures_in_a_row) = (self.succeeded + 1, 0);
+        } else {
+            self.next_creation =
+                now + (Time::seconds(10) * (1 << self.failures_in_a_row.min(6))).min(Time::seconds(600));
+            (self.failed, self.failures_in_a_row) = (self.failed + 1, self.failures_in_a_row + 1);
+        }
+    }
+
     /// How it ended, if it has.
     fn verdict(&self, cx: &Context, spec: &JobSpec) -> Option<(Reason, &'static str)> {
         let set = &cx.cluster.sets[self.set];
@@ -78,16 +91,10 @@ impl Jobs {
 
     pub(super) fn pod_changed(&mut self, cx: &mut Context, id: WorkloadId, pod: PodId, change: PodChange) -> bool {
         let job = self.running.iter_mut().find(|job| Some(job.set) == cx.cluster.pods[pod].set);
-        match (job, change) {
-            (Some(job), PodChange::Ended(Fate::Succeeded)) => {
-                (job.succeeded, job.failures_in_a_row) = (job.succeeded + 1, 0)
-            }
-            (Some(job), PodChange::Ended(_)) => {
-                job.next_creation =
-                    cx.now + (Time::seconds(10) * (1 << job.failures_in_a_row.min(6))).min(Time::seconds(600));
-                (job.failed, job.failures_in_a_row) = (job.failed + 1, job.failures_in_a_row + 1);
-            }
-            _ => (),
+        if let (Some(job), PodChange::Ended(fate)) = (job, change)
+            && !job.dismissed.remove(&pod)
+        {
+            job.count_ending(fate, cx.now);
         }
         cx.queue.no_later_than(cx.now + POD_EVENT_BATCH, Event::Recheck(id));
         false
@@ -117,7 +124,7 @@ impl Jobs {
             None => (),
         }
         let mut desired = 0;
-        for job in &self.running {
+        for job in &mut self.running {
             let set = &cx.cluster.sets[job.set];
             let active = set.tally.counts.current as u32;
             let wanted = if version.paused && spec.cron.is_none() { 0 } else { job.wanted(spec, active) };
@@ -133,6 +140,7 @@ impl Jobs {
                 .rev()
                 .filter(|pod| cx.cluster.pods[**pod].is_active())
                 .take(active.saturating_sub(wanted) as usize);
+            job.dismissed.extend(surplus.clone());
             creations
                 .chain(surplus.map(|pod| Write::Delete(*pod)))
                 .for_each(|write| self.writes.send(cx, api.client, write));
@@ -160,6 +168,7 @@ impl Jobs {
             failed: 0,
             failures_in_a_row: 0,
             next_creation: Time::ZERO,
+            dismissed: FxHashSet::default(),
         });
     }
 

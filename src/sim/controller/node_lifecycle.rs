@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use crate::{
-    model::{Effect, NodeId, OUT_OF_SERVICE_TAINT, Reason, Subject, Taint, Time, UNREACHABLE_TAINT},
+    model::{Activity, Effect, Figure, NodeId, OUT_OF_SERVICE_TAINT, Reason, Subject, Taint, Time, UNREACHABLE_TAINT},
     sim::{cluster::PodId, context::Context, queue::Event},
 };
 
@@ -62,9 +62,8 @@ impl NodeLifecycle {
             cx.cluster.taint(node, Taint::new(UNREACHABLE_TAINT, Effect::NoSchedule));
             cx.event(Reason::NodeNotReady, Subject::Node(node), |_| "Node status is now: NodeNotReady");
             for pod in cx.cluster.nodes[node].pods.clone() {
-                cx.cluster.edit_readiness(pod, cx.now, |pod| {
-                    (pod.containers_ready, pod.doing) = (false, crate::model::Activity::Unready)
-                });
+                cx.cluster
+                    .edit_readiness(pod, cx.now, |pod| (pod.containers_ready, pod.doing) = (false, Activity::Unready));
             }
             self.zones.entry(cx.scenario.nodes[node].zone).or_default().untainted.push_back(node);
         }
@@ -122,7 +121,7 @@ impl NodeLifecycle {
             cx.pod_event(Reason::TaintManagerEviction, id, |cx| {
                 format!("Marking for deletion Pod {}", cx.pod_name(id))
             });
-            cx.recorder.count(cx.cluster.workload_of(id), crate::model::Figure::Evictions, 1.0);
+            cx.recorder.count(cx.cluster.workload_of(id), Figure::Evictions, 1.0);
         }
         cx.delete_pod(id, given_up.then_some(Time::ZERO));
     }

@@ -43,10 +43,9 @@ impl Orphans {
     }
 
     fn find_owner(&mut self, cx: &mut Context, id: PodId) {
-        match cx.cluster.pods[id].name {
-            PodName::Arrival(_) => return,
-            PodName::Bare(index) if cx.scenario.bare_pods[index as usize].owned_elsewhere => return,
-            _ => (),
+        let pod = &cx.cluster.pods[id];
+        if matches!(pod.name, PodName::Arrival(_)) || pod.is_owned_elsewhere(cx.scenario) {
+            return;
         }
         let mut sets = cx.cluster.workloads.iter().flat_map(|workload| workload.sets.iter().copied());
         match sets.find(|set| adopts(cx, *set, id)) {

@@ -11,7 +11,7 @@ use super::{
     progress::{Progress, Status},
 };
 use crate::{
-    model::{Cause, Check, Figure, Reason, ServiceId, Strategy, Subject, Time, Version, WorkloadId},
+    model::{Cause, Check, Figure, Reason, ServiceId, Strategy, Subject, Time, Version, WorkloadId, rounded},
     sim::{
         cluster::{SetId, Steering},
         context::Context,
@@ -213,7 +213,7 @@ impl Turn<'_, '_> {
                 self.state.abort(
                     self.cx,
                     self.id,
-                    &format!("by the metric {:?}, which read {}", check.as_str(), crate::model::rounded(value)),
+                    &format!("by the metric {:?}, which read {}", check.as_str(), rounded(value)),
                 );
                 self.moved = true;
             }

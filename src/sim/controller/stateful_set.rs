@@ -7,7 +7,7 @@ use std::{
 
 use super::writes::{Api, Write, Writes};
 use crate::{
-    model::{Strategy, Time, Version, WorkloadId},
+    model::{Strategy, TemplateId, Time, Version, WorkloadId},
     sim::{
         admission::Admission,
         cluster::{PodChange, PodId, PodName, SetId},
@@ -20,7 +20,8 @@ const BURST: usize = 500;
 #[derive(Default)]
 pub(super) struct StatefulSet {
     pods: BTreeMap<u32, PodId>,
-    /// Of the wanted ordinals: those without a pod; those missing, terminating or unavailable; those on another template.
+    /// Of the wanted ordinals: those without a pod; those missing, terminating or unavailable; those on another
+    /// template.
     missing: BTreeSet<u32>,
     unsettled: BTreeSet<u32>,
     outdated: BTreeSet<u32>,
@@ -77,7 +78,7 @@ impl StatefulSet {
             self.pods.remove(&ordinal);
         }
         let (wanted, active) = (ordinals(cx, id).contains(&ordinal), pod.filter(|pod| pod.is_active()));
-        let hash = |template: crate::model::TemplateId| cx.scenario.templates[template].hash;
+        let hash = |template: TemplateId| cx.scenario.templates[template].hash;
         let newest = cx.version(id).map(|version| hash(version.template));
         for (group, member) in [
             (&mut self.missing, wanted && pod.is_none()),

@@ -195,7 +195,8 @@ impl Turn<'_, '_> {
     /// A sync that finds a container not ready probes it at once, and the period counts from then.
     pub(super) fn trigger_readiness(&mut self, index: usize) {
         let (kind, now) = (ProbeKind::Readiness, self.cx.now);
-        // The relist is what sets probes apart from a container's start. Without one, they still have a phase of their own.
+        // The relist is what sets probes apart from a container's start. Without one, they still have a
+        // phase of their own.
         let phase =
             if self.cx.scenario.delays.relist == Time::ZERO { self.cx.within(Time::SECOND) } else { Time::ZERO };
         if phase == Time::ZERO && self.worker.slots[index].probers[kind as usize].next_tick < now {

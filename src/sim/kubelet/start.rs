@@ -2,7 +2,7 @@
 
 use super::{Stage, State, Turn, delays, probe::Prober, terminate::Stop};
 use crate::{
-    model::{Activity, Cause, Hook, Program, Reason, Role, Time},
+    model::{Activity, Cause, Figure, Hook, Program, Reason, Role, Time},
     sim::{
         chance::Purpose,
         cluster::{PodChange, PodName},
@@ -117,7 +117,7 @@ impl Turn<'_, '_> {
             record.started.get_or_insert(now);
         }
         if restarted {
-            self.cx.recorder.count(self.cx.cluster.workload_of(self.id), crate::model::Figure::Restarts, 1.0);
+            self.cx.recorder.count(self.cx.cluster.workload_of(self.id), Figure::Restarts, 1.0);
         }
         self.cx.cluster.note(self.id, PodChange::Started(index as u16));
     }

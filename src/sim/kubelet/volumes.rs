@@ -141,7 +141,8 @@ impl Turn<'_, '_> {
         }
     }
 
-    /// Finds the first retry after now. Mounts back off from 0.5 s to 122 s; an environment is tried by each failed sync.
+    /// Finds the first retry after now. Mounts back off from 0.5 s to 122 s; an environment is tried by each
+    /// failed sync.
     pub(super) fn retry_dependencies(&mut self, since: Time) {
         let (mut retry, mut mount_wait) = (since, Time::millis(500));
         let mounting = self.worker.stage == Stage::Mounting;

@@ -106,7 +106,8 @@ impl Contention {
         }
     }
 
-    /// What the pod's requests took since the last look. One held back by its share, with work queued, wants all it can use.
+    /// What the pod's requests took since the last look. One held back by its share, with work queued, wants
+    /// all it can use.
     fn demand(&mut self, now: Time, load: &mut dyn Load, pod: PodId, share: f32) -> f64 {
         let usage = load.usage(pod, now);
         let (then, used, rate) = self.seen.entry(pod).or_insert((now, usage.cpu, 0.0));

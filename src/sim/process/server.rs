@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::{Cpu, Usage, agenda::Agenda};
-use crate::model::Time;
+use crate::model::{Time, limits};
 
 /// Under a limit, the kernel's own work for a request is charged to the quota too: this share, up to this much.
 const OVERHEAD: (i64, Time) = (12, Time(800_000));
@@ -204,7 +204,7 @@ impl<T: Copy> Server<T> {
     /// When the last open request will be answered, if no more come.
     pub fn drained_at(&self, now: Time) -> Time {
         let (mut future, mut last) = (self.clone(), now);
-        future.advance(now + crate::model::limits::DURATION, |_, at| last = at);
+        future.advance(now + limits::DURATION, |_, at| last = at);
         if future.in_service > 0 { Time::NEVER } else { last }
     }
 

@@ -1,7 +1,10 @@
 //! The figures that follow from the workloads' counts over time.
 
 use crate::{
-    model::{Counts, Figure, Figures, Kind, Outcome, Resources, Scenario, Scope, Time, WorkloadId, with_ids},
+    model::{
+        Counts, Figure, Figures, Kind, Outcome, Resources, Scenario, Scope, Time, VersionId, Workload, WorkloadId,
+        with_ids,
+    },
     sim::cluster::{Cluster, Standing},
 };
 
@@ -103,7 +106,7 @@ struct Watched {
     /// A CronJob never completes, and is idle by design.
     judged: bool,
     /// The version being rolled out, and the furthest that it has got.
-    furthest: (Option<crate::model::VersionId>, i32),
+    furthest: (Option<VersionId>, i32),
 }
 
 pub struct Extremes {
@@ -115,7 +118,7 @@ pub struct Extremes {
 
 impl Extremes {
     pub fn new(scenario: &Scenario) -> Self {
-        let watched = |workload: &crate::model::Workload| Watched {
+        let watched = |workload: &Workload| Watched {
             track: Track::NEW,
             counts: None,
             outcome: Outcome::Complete,

@@ -5,13 +5,13 @@ use std::{collections::BTreeMap, ops::Range};
 use smallvec::SmallVec;
 
 use super::Rules;
-use crate::model::{Labels, NodeId, PlacementId, Scenario, Taint, Ustr, ids};
+use crate::model::{Labels, NodeId, PlacementId, Scenario, Taint, Ustr, ids, limits};
 
 ids!(CounterId);
 
 pub(super) type Domain = u16;
 pub(super) const NO_DOMAIN: Domain = Domain::MAX;
-const _: () = assert!(crate::model::limits::NODES < NO_DOMAIN as usize);
+const _: () = assert!(limits::NODES < NO_DOMAIN as usize);
 
 /// A way of grouping nodes, and which nodes take part.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]

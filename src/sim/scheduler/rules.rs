@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::census::{CounterId, Domain, NO_DOMAIN, Scope, Territory};
 use crate::model::{
-    Action, Attraction, Effect, HOSTNAME_LABEL, LabelIndex, NodeAction, NodeId, PodAffinity, PodQuery, Scenario,
+    Action, Attraction, Effect, HOSTNAME_LABEL, LabelIndex, Node, NodeAction, NodeId, PodAffinity, PodQuery, Scenario,
     Selector, Spread, Template, TemplateId, Ustr, ZONE_LABEL, ustr, with_ids,
 };
 
@@ -77,7 +77,7 @@ struct Builder<'s> {
 impl Rules {
     pub fn new(scenario: &Scenario) -> Self {
         let mut ranks = FxHashMap::<_, (usize, usize)>::default();
-        let turn = |(id, node): (NodeId, &crate::model::Node)| {
+        let turn = |(id, node): (NodeId, &Node)| {
             let zones = ranks.len();
             let (rank, zone) = ranks.entry(node.zone).or_insert((0, zones));
             *rank += 1;

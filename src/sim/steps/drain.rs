@@ -4,9 +4,9 @@ use rand::seq::SliceRandom;
 
 use super::{Failure, POLL};
 use crate::{
-    model::{Cause, DrainOptions, Kind, NodeId, Reason, Time},
+    model::{Cause, DrainOptions, Kind, NodeId, Reason, Time, counted},
     sim::{
-        cluster::{PodId, PodName},
+        cluster::PodId,
         context::Context,
         eviction::{self, Refusal},
     },
@@ -48,7 +48,7 @@ impl<'a> Drain<'a> {
             {
                 self.failure = Some(format!(
                     "timed out after {timeout} with {} left",
-                    crate::model::counted((self.refused.len() + self.leaving.len()) as f64, "pod")
+                    counted((self.refused.len() + self.leaving.len()) as f64, "pod")
                 ));
                 (self.refused, self.leaving) = Default::default();
             }
@@ -73,7 +73,7 @@ impl<'a> Drain<'a> {
             cx.cluster.nodes[node].pods.iter().filter(|pod| self.options.pods.matches(&cx.template(**pod).labels))
         {
             let kind = cx.cluster.workload_of(id).map(|workload| cx.scenario.workloads[workload].kind);
-            let foreign = matches!(cx.cluster.pods[id].name, PodName::Bare(index) if cx.scenario.bare_pods[index as usize].owned_elsewhere);
+            let foreign = cx.cluster.pods[id].is_owned_elsewhere(cx.scenario);
             let pinned = kind == Some(Kind::DaemonSet) || foreign && cx.template(id).node_name.is_some();
             let flag = match kind {
                 _ if pinned && (self.options.ignore_daemon_sets || foreign) => continue,

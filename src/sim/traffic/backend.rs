@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::{
-    model::{Cause, Exit, Failure, ProbeKind, ProgramId, TemplateId, Time},
+    model::{Cause, Exit, Failure, ProbeKind, ProgramId, Role, TemplateId, Time},
     sim::{
         cluster::{PodChange, PodId},
         context::Context,
@@ -79,8 +79,7 @@ impl Backend {
         let (template, pod) = (cx.template(id), &cx.cluster.pods[id]);
         let program = |index: usize| &cx.scenario.programs[template.containers[index].program];
         let on_path = |index: usize| {
-            index == template.main
-                || program(index).proxy && template.containers[index].role != crate::model::Role::Init
+            index == template.main || program(index).proxy && template.containers[index].role != Role::Init
         };
         (self.template, self.stopping) = (pod.template, !pod.is_active());
         if let PodChange::Ended(_) = change {

@@ -7,7 +7,7 @@ use rand::{Rng, RngExt};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::{
-    model::{Route, TemplateId, Time, Via},
+    model::{Route, ServiceId, TemplateId, Time, Via},
     sim::{cluster::PodId, context::Context, queue::Event},
 };
 
@@ -62,7 +62,7 @@ pub(super) struct Endpoints {
 fn list_for(cx: &Context, route: &Route, id: PodId) -> Option<List> {
     let pod = cx.cluster.pod(id)?;
     let template = &cx.scenario.templates[pod.template];
-    let exists = |service: &&crate::model::ServiceId| cx.cluster.switches[cx.scenario.services[**service].exists];
+    let exists = |service: &&ServiceId| cx.cluster.switches[cx.scenario.services[**service].exists];
     let service = *route.services.iter().find(exists).filter(|service| template.services.contains(service))?;
     let side = match cx.cluster.steering.get(&service) {
         Some(steering) if steering.hash != template.hash => {
@@ -89,7 +89,8 @@ impl Endpoints {
                     Some(given) => cx.now + given.time(&mut cx.noise),
                     None => {
                         let (start, latency) = *sync.get_or_insert_with(|| pacing.sync_for_a_change(cx, route.via));
-                        // A proxy swaps its whole table at once. A cloud balancer adds and removes each target by itself.
+                        // A proxy swaps its whole table at once. A cloud balancer adds and
+                        // removes each target by itself.
                         start
                             + if route.via == Via::AwsAlb {
                                 route.via.latency(adding).time(&mut cx.noise)

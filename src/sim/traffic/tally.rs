@@ -6,7 +6,9 @@ use hdrhistogram::Histogram;
 
 use super::backend::Ticket;
 use crate::{
-    model::{Blame, Cause, Failure, Figure, Kind, Route, Scenario, Scope, TemplateId, Time, TrafficRow, with_ids},
+    model::{
+        Blame, Cause, Failure, Figure, Kind, Route, Scenario, Scope, Template, TemplateId, Time, TrafficRow, with_ids,
+    },
     sim::{context::Context, process::Served},
 };
 
@@ -95,7 +97,7 @@ impl<'a> Tally<'a> {
             intervals: Vec::new(),
             lost: VecDeque::new(),
         };
-        let owner = |template: &crate::model::Template| template.workload.filter(|_| !scenario.routes.is_empty());
+        let owner = |template: &Template| template.workload.filter(|_| !scenario.routes.is_empty());
         let is_new = |template| {
             owner(template)
                 .and_then(|id| scenario.new_template(id))

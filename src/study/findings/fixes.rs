@@ -109,7 +109,8 @@ fn costs(before: &Score, after: &Score) -> Vec<String> {
     COSTS.into_iter().zip(before.costs).zip(after.costs).filter_map(cost).collect()
 }
 
-/// For each of the group, its fix or why there is none. Fixes in manifests join `accepted`, on top of which later ones are tried.
+/// For each of the group, its fix or why there is none. Fixes in manifests join `accepted`, on top of which later
+/// ones are tried.
 pub(super) fn search(
     trials: &Trials,
     sample: &Sample,

@@ -40,7 +40,8 @@ fn remove_healthy(old: &mut [Size], new_available: u32, min_available: u32) {
     }
 }
 
-/// Spreads a new total over sets given as (size, the total when it was last sized). 18 and 5 of 23 become 27 and 8 of 35.
+/// Spreads a new total over sets given as (size, the total when it was last sized). 18 and 5 of 23 become 27 and 8
+/// of 35.
 pub fn in_proportion(sets: &[(u32, u32)], total: u32) -> Vec<u32> {
     let mut sizes: Vec<i64> = sets.iter().map(|(spec, _)| i64::from(*spec)).collect();
     let change = i64::from(total) - sizes.iter().sum::<i64>();

@@ -2,7 +2,7 @@
 
 use super::{Turn, sizes};
 use crate::{
-    model::{Canary, CanaryStep, Reason, Subject, Time},
+    model::{Canary, CanaryStep, Portion, Reason, Subject, Time},
     sim::controller::deployment::{size_of, sizes::shrink_old},
 };
 
@@ -82,7 +82,7 @@ impl Turn<'_, '_> {
     }
 
     /// Pods first, then traffic: the weight moves only once the pods for it are there.
-    fn size_routed(&mut self, spec: &Canary, weight: u32, scale: Option<crate::model::Portion>) -> bool {
+    fn size_routed(&mut self, spec: &Canary, weight: u32, scale: Option<Portion>) -> bool {
         let delay = |delay| if spec.dynamic_stable_scale { Time::ZERO } else { delay };
         self.older_sets().into_iter().for_each(|set| self.retire(set, delay(spec.switchover.scale_down_delay)));
         if self.newest == self.stable {

@@ -1,5 +1,6 @@
 //! NodeResourcesFit and NodeResourcesBalancedAllocation.
 
+use crate::model::Resources;
 use crate::sim::{
     context::Context,
     scheduler::{
@@ -80,7 +81,7 @@ fn balance_score(uses: &[Use]) -> i64 {
 
 #[inline(always)]
 pub(in crate::sim::scheduler) fn score(room: &Room, pod: &Applicant, packs: bool) -> i64 {
-    let uses = |requested: crate::model::Resources| {
+    let uses = |requested: Resources| {
         [(requested.cpu, room.allocatable.cpu), (requested.memory, room.allocatable.memory)]
             .map(|(requested, allocatable)| Use { requested, allocatable, weight: 1 })
     };

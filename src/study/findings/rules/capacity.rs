@@ -117,7 +117,8 @@ fn skew(seen: &Seen, _: &Rule) -> f64 {
 
 fn spread(case: &Case) -> Account {
     let at = zone_rule(&case.template.spreads).map_or(0, |(at, _)| at);
-    let cause = "the constraint counts the old pods while the new ones are placed, and nothing moves pods once the old ones are gone";
+    let cause = "the constraint counts the old pods while the new ones are placed, and nothing moves pods once \
+        the old ones are gone";
     case.account(
         case.in_pod(&format!("topologySpreadConstraints[{at}]")),
         cause,
@@ -171,7 +172,13 @@ fn no_pods(case: &Case) -> Account {
             more_replicas(case).into_iter().take(2).collect(),
         ),
     };
-    case.account(field, cause, remedies, "if the program cannot run twice, plan for the gap; otherwise spread its pods, and give them a disruption budget")
+    case.account(
+        field,
+        cause,
+        remedies,
+        "if the program cannot run twice, plan for the gap; otherwise spread its \
+        pods, and give them a disruption budget",
+    )
 }
 
 fn throttled_tail(seen: &Seen, _: &Rule) -> f64 {
@@ -197,7 +204,8 @@ fn throttled(case: &Case) -> Account {
     let (share, threads) =
         (rounded(case.seen().figure(Figure::ThrottledRatio) * 100.0), counted(case.program.threads.into(), "thread"));
     let cause = format!(
-        "with {threads}, container {:?} uses up its limit of {} in {share}% of the 100ms periods, and stalls for the rest of each",
+        "with {threads}, container {:?} uses up its limit of {} in {share}% of the 100ms periods, and stalls \
+            for the rest of each",
         case.container.name.as_str(),
         cpu_text(case.container.limits.cpu)
     );
@@ -242,7 +250,8 @@ fn fighting(case: &Case) -> Account {
     if manifest["apiVersion"] == "autoscaling/v1" {
         let percent = manifest["spec"]["targetCPUUtilizationPercentage"].as_u64().unwrap_or(80);
         let metrics = format!(
-            "[{{type: Resource, resource: {{name: cpu, target: {{type: Utilization, averageUtilization: {percent}}}}}}}]"
+            "[{{type: Resource, resource: {{name: cpu, target: {{type: Utilization, \
+                averageUtilization: {percent}}}}}}}]"
         );
         upgrade = vec![
             ("apiVersion", "autoscaling/v2".into()),
@@ -258,7 +267,8 @@ fn fighting(case: &Case) -> Account {
             fields.map(|(path, value)| (format!("{title}:{path}"), value)),
         )
     });
-    let cause = "new pods use more while they warm up, or old ones take the load of those that are replaced; the autoscaler takes that for demand";
+    let cause = "new pods use more while they warm up, or old ones take the load of those that are replaced; the \
+        autoscaler takes that for demand";
     Account { place: (hpa.origin, "spec.behavior".into()), ..case.account("", cause, calmer, "") }
 }
 
@@ -287,7 +297,8 @@ fn pile(seen: &Seen, _: &Rule) -> f64 {
 fn piling(case: &Case) -> Account {
     let (seen, linger) = (case.seen(), lingering(&case.seen()));
     let cause = format!(
-        "an old pod takes about {linger} to go and no longer counts against the surge, so {} pods exist at once, with their memory and connections",
+        "an old pod takes about {linger} to go and no longer counts against the surge, so {} pods exist at once, \
+            with their memory and connections",
         seen.figure(Figure::MaxPods)
     );
     let paced = |seconds: i64| case.remedy(format!("minReadySeconds of {seconds}"), [("minReadySeconds", seconds)]);

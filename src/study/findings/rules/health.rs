@@ -4,7 +4,7 @@ use super::{
     Account, Case, FALLOUT, FALLOUT_AND_UNREADINESS, Remedy, Rule, Seen,
     remedies::{more_nodes, more_replicas},
 };
-use crate::model::{Cause, Distribution, Figure, MEBIBYTE, ProbeKind, Time, cpu_text, memory_text};
+use crate::model::{Blame, Cause, Distribution, Figure, MEBIBYTE, ProbeKind, Time, cpu_text, memory_text};
 
 const TURNS_BAD: &[Cause] = &[Cause::Crashed, Cause::TurnedUnready, Cause::KilledByLiveness, Cause::OomFromLeak];
 const fn failing(
@@ -110,7 +110,7 @@ pub const RULES: &[Rule] = &[
 
 /// How far a release that first looks well takes availability below the strategy's promise.
 fn shortfall(seen: &Seen, _: &Rule) -> f64 {
-    let is_new = |blame: &crate::model::Blame| seen.version().is_some_and(|version| version.template == blame.template);
+    let is_new = |blame: &Blame| seen.version().is_some_and(|version| version.template == blame.template);
     let (bad_new, bad_old) = (
         seen.sum_where(|blame| TURNS_BAD.contains(&blame.cause) && is_new(blame)),
         seen.sum_where(|blame| TURNS_BAD.contains(&blame.cause) && !is_new(blame)),

@@ -1,7 +1,7 @@
 //! Requests that are lost as pods start and stop.
 
 use super::{Account, Case, FAILED, Remedy, Rule};
-use crate::model::{Cause, Figure, Hook, OnSigterm, Role, Strategy, Time};
+use crate::model::{Cause, Figure, Hook, OnSigterm, ProbeKind, Role, Strategy, Time, rounded};
 
 pub const RULES: &[Rule] = &[
     Rule::new(
@@ -216,7 +216,7 @@ fn too_early(case: &Case) -> Account {
     let is_unprobed = |index: &usize| {
         let (container, program) =
             (&case.template.containers[*index], &case.scenario.programs[case.template.containers[*index].program]);
-        (*index == case.template.main || program.proxy) && container.probe(crate::model::ProbeKind::Readiness).is_none()
+        (*index == case.template.main || program.proxy) && container.probe(ProbeKind::Readiness).is_none()
     };
     let unprobed: Vec<_> = (0..case.template.containers.len()).filter(is_unprobed).collect();
     let service_port = case
@@ -258,7 +258,7 @@ fn errors(case: &Case) -> Account {
     let cause = format!(
         "{} fails {}% of its requests, and no probe notices",
         case.container.image,
-        crate::model::rounded(case.program.error_rate * 100.0)
+        rounded(case.program.error_rate * 100.0)
     );
     let canary = is_new.then(|| {
         case.remedy("a canary that watches the success rate, which needs Argo Rollouts", [("strategy", "canary")])

@@ -7,8 +7,8 @@ use super::{
     remedies::{by_revision, more_nodes, stop_first},
 };
 use crate::model::{
-    Attraction, Cause, Charge, Figure, Kind, Quota, Scenario, Strategy, Template, counted, cpu_text, memory_text,
-    some_of,
+    Attraction, Cause, Charge, Figure, Kind, ProbeKind, Quota, Scenario, Strategy, Template, counted, cpu_text,
+    memory_text, some_of,
 };
 
 /// A shorter wait in a rollout that completes is part of its normal course.
@@ -357,10 +357,11 @@ fn budget(case: &Case) -> Account {
 fn never_ready(case: &Case) -> Account {
     let (startup, delay) = (
         case.program.startup.high_time(),
-        case.container.probe(crate::model::ProbeKind::Readiness).map(|probe| probe.initial_delay).unwrap_or_default(),
+        case.container.probe(ProbeKind::Readiness).map(|probe| probe.initial_delay).unwrap_or_default(),
     );
     let cause = format!(
-        "container {:?} takes up to {startup} to start, is first probed after {delay}, and had not passed its readiness probe by the end",
+        "container {:?} takes up to {startup} to start, is first probed after {delay}, and had not passed its \
+            readiness probe by the end",
         case.container.name.as_str()
     );
     case.account(
