@@ -71,6 +71,14 @@ fn nodes_come_for_pending_pods_and_go_when_idle() {
 }
 
 #[test]
+fn a_drained_node_is_removed_once() {
+    let pool = json!({"name": "node", "count": 4, "cpu": 1, "memory": "4Gi", "autoscale": {"min": 1, "max": 4}});
+    let sandbox =
+        Sandbox::with(&[scenario(json!({"duration": "1h", "cluster": {"nodes": [pool]}})), deployment("web", 4)]);
+    assert_eq!(sandbox.detail("")["events"]["ScaleDown"], 3);
+}
+
+#[test]
 fn a_vpa_raises_requests_to_what_pods_use() {
     for (mode, replaced) in [("Recreate", true), ("InPlaceOrRecreate", false)] {
         let vpa = object(

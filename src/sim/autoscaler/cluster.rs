@@ -133,6 +133,7 @@ impl ClusterAutoscaler {
     }
 
     fn scale_down(&mut self, cx: &mut Context, scheduler: &mut Scheduler) {
+        self.continue_drain(cx);
         let scalable = cx.scenario.pools.iter().filter(|pool| pool.autoscale.is_some()).flat_map(|pool| &pool.nodes);
         let underused = |node: &NodeId| {
             cx.cluster.nodes[*node].present
@@ -142,7 +143,6 @@ impl ClusterAutoscaler {
         };
         let since = |node: NodeId| (node, self.unneeded_since.get(&node).copied().unwrap_or(cx.now));
         self.unneeded_since = scalable.copied().filter(underused).map(since).collect();
-        self.continue_drain(cx);
 
         let above_minimum = |pool: &Pool| {
             let staying =
