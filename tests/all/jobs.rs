@@ -23,6 +23,22 @@ fn a_failing_job_waits_longer_each_time_and_gives_up() {
 }
 
 #[test]
+fn restarts_count_as_failures_only_under_on_failure() {
+    for (policy, finished) in [("OnFailure", 0), ("Never", 1)] {
+        let pod = json!({
+            "restartPolicy": policy,
+            "initContainers": [{"name": "sidecar", "image": "report", "restartPolicy": "Always"}],
+            "containers": [{"name": "job", "image": "steady"}],
+        });
+        let job = object("batch/v1", "Job", "report", json!({"backoffLimit": 2, "template": {"spec": pod}}));
+        let apps = json!([{"image": "report", "crashAfter": 10}, {"image": "steady", "finishAfter": 200}]);
+        let summary = Sandbox::with(&[scenario(json!({"apps": apps})), job]).detail("");
+        assert_eq!(summary["events"]["BackoffLimitExceeded"] == 1, finished == 0, "{policy}");
+        assert_eq!(summary["pods_finished"], finished, "{policy}");
+    }
+}
+
+#[test]
 fn pods_that_a_suspension_deletes_do_not_count_as_failures() {
     let lines = [
         (10, r#"patch job report -p '{"spec": {"suspend": true}}'"#),

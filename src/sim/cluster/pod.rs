@@ -246,6 +246,13 @@ impl Cluster<'_> {
         self.note(id, PodChange::Available);
     }
 
+    pub fn count_restart(&mut self, id: PodId) {
+        self.pods[id].restarts += 1;
+        if let Some(set) = self.pods[id].set {
+            self.sets[set].restarts += 1;
+        }
+    }
+
     /// For what decides where the pod is counted: its template, its owner or its size.
     pub fn edit_pod(&mut self, id: PodId, edit: impl FnOnce(&mut Pod)) {
         let owner = self.pods[id].set;
@@ -321,14 +328,16 @@ impl Cluster<'_> {
         if let Some(set) = pod.set {
             pod.place_in_set = self.sets[set].pods.len() as u32;
             self.sets[set].pods.push(id);
+            self.sets[set].restarts += pod.restarts;
         }
         self.shift(id, Share::default(), self.pods[id].share());
     }
 
     fn leave(&mut self, id: PodId) {
         self.shift(id, self.pods[id].share(), Share::default());
-        let Pod { set, place_in_set, .. } = self.pods[id];
-        if let Some(moved) = set.and_then(|set| swap_out(&mut self.sets[set].pods, place_in_set)) {
+        let Pod { set: Some(set), place_in_set, restarts, .. } = self.pods[id] else { return };
+        self.sets[set].restarts -= restarts;
+        if let Some(moved) = swap_out(&mut self.sets[set].pods, place_in_set) {
             self.pods[moved].place_in_set = place_in_set;
         }
     }

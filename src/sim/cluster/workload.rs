@@ -35,6 +35,8 @@ pub struct Set {
     /// Terminating pods included.
     pub pods: Vec<PodId>,
     pub pods_created: u32,
+    /// Summed over `pods`.
+    pub restarts: u32,
 }
 
 impl Set {
@@ -112,6 +114,7 @@ impl Cluster<'_> {
             status: SetStatus::default(),
             pods: Vec::new(),
             pods_created: 0,
+            restarts: 0,
         };
         let id = push(&mut self.sets, set);
         state.sets.push(id);

@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 
 use super::writes::{Api, Write, Writes};
 use crate::{
-    model::{Concurrency, CronSpec, JobSpec, Reason, Strategy, Subject, Time, Version, WorkloadId},
+    model::{Concurrency, CronSpec, JobSpec, Reason, RestartPolicy, Strategy, Subject, Time, Version, WorkloadId},
     sim::{
         cluster::{Fate, PodChange, PodId, SetId},
         context::Context,
@@ -70,8 +70,8 @@ impl Job {
     /// How it ended, if it has.
     fn verdict(&self, cx: &Context, spec: &JobSpec) -> Option<(Reason, &'static str)> {
         let set = &cx.cluster.sets[self.set];
-        let restarts: u32 = set.pods.iter().map(|pod| cx.cluster.pods[*pod].restarts).sum();
-        if self.failed > spec.backoff_limit || restarts >= spec.backoff_limit.max(1) {
+        let retries_in_place = cx.scenario.templates[set.template].restart == RestartPolicy::OnFailure;
+        if self.failed > spec.backoff_limit || retries_in_place && set.restarts >= spec.backoff_limit.max(1) {
             Some((Reason::BackoffLimitExceeded, "Job has reached the specified backoff limit"))
         } else if self.succeeded >= spec.completions.unwrap_or(1) && set.tally.counts.current == 0 {
             Some((Reason::Completed, "Job completed"))

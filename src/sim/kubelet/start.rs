@@ -112,11 +112,11 @@ impl Turn<'_, '_> {
         let mut slots = self.worker.slots.iter();
         let pod = &mut self.cx.cluster.pods[self.id];
         pod.running = slots.all(|slot| slot.lives > 0 || slot.state == State::Done);
-        pod.restarts += u32::from(restarted);
         if let Some(record) = self.cx.recorder.record(pod).filter(|_| index == self.template.main) {
             record.started.get_or_insert(now);
         }
         if restarted {
+            self.cx.cluster.count_restart(self.id);
             self.cx.recorder.count(self.cx.cluster.workload_of(self.id), Figure::Restarts, 1.0);
         }
         self.cx.cluster.note(self.id, PodChange::Started(index as u16));
