@@ -1,6 +1,7 @@
 //! kube-scheduler's default profile. An attempt takes no time; its binding waits for the client.
 
 mod attempt;
+mod backlog;
 mod census;
 mod ledger;
 mod plugin;
@@ -15,7 +16,7 @@ pub use self::rules::Rules;
 use self::{
     attempt::Search,
     ledger::{Applicant, Ledger},
-    waiting::{Hint, Waiting},
+    waiting::{Hint, Turn, Waiting},
 };
 use super::{
     client::Client,
@@ -35,6 +36,8 @@ pub struct Scheduler<'a> {
     client: Client,
     /// Pods that were preempted, and have yet to go.
     victims: ByPod<()>,
+    /// Nodes that a preemptor gave up. That wakes nobody, but the next pod to end anywhere does.
+    given_up: Vec<u32>,
     /// While the state at 0s is constructed, pods are bound at once and preempt nothing.
     pub constructing: bool,
 }
@@ -47,6 +50,7 @@ impl<'a> Scheduler<'a> {
             waiting: Waiting::default(),
             client: Client::of_scheduler(cx.scenario.rate_limits),
             victims: ByPod::default(),
+            given_up: Vec::new(),
             constructing: true,
         }
     }
@@ -68,7 +72,12 @@ impl<'a> Scheduler<'a> {
                 }
             }
             PodChange::Ended(_) => match self.ledger.unseat(cx, id) {
-                Some(seat) => self.hint(cx, Hint::Freed(seat.position, seat.template)),
+                Some(seat) => {
+                    self.hint(cx, Hint::Freed(seat.position, seat.template));
+                    while let Some(position) = self.given_up.pop() {
+                        self.hint(cx, Hint::Node(position));
+                    }
+                }
                 None => {
                     self.waiting.remove(cx, id);
                     if let Some(position) = self.ledger.withdraw(id) {
@@ -120,23 +129,32 @@ impl<'a> Scheduler<'a> {
     #[inline]
     pub fn try_next(&mut self, cx: &mut Context) -> bool {
         let Some(turn) = self.waiting.next() else { return false };
+        if self.waiting.is_current(&turn) {
+            self.attempt(cx, &turn);
+        }
+        self.waiting.pass_on(cx, &mut self.ledger, &turn);
+        true
+    }
+
+    fn attempt(&mut self, cx: &mut Context, turn: &Turn) {
         let (id, applicant) = (turn.pod, Applicant::of(cx, turn.pod));
-        let hopeless = self.waiting.is_known_hopeless(&turn, &applicant);
+        let hopeless = self.waiting.is_known_hopeless(turn, &applicant);
         match if hopeless { None } else { self.search.find_node(cx, &mut self.ledger, &applicant) } {
             Some(position) => {
-                self.waiting.placed(cx, &turn);
+                self.waiting.placed(cx, turn);
                 self.assume(cx, id, position);
             }
-            None if hopeless => self.waiting.park(cx, &self.ledger, &mut self.client, &turn, &applicant, None),
+            None if hopeless => self.waiting.park(cx, &self.ledger, &mut self.client, turn, &applicant, None),
             None => {
+                let held = self.ledger.nomination(id);
                 let outcome = match self.constructing {
                     true => preemption::Outcome::Futile,
                     false => preemption::preempt(cx, &mut self.ledger, &mut self.victims, &mut self.client, &applicant),
                 };
-                self.waiting.park(cx, &self.ledger, &mut self.client, &turn, &applicant, Some(outcome));
+                self.given_up.extend(held.filter(|held| self.ledger.nomination(id) != Some(*held)));
+                self.waiting.park(cx, &self.ledger, &mut self.client, turn, &applicant, Some(outcome));
             }
         }
-        true
     }
 
     fn assume(&mut self, cx: &mut Context, id: PodId, position: u32) {

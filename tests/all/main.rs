@@ -11,6 +11,7 @@ mod fuzz;
 mod invariants;
 mod jobs;
 mod manual;
+mod pending;
 mod placement;
 mod queueing;
 mod recordings;

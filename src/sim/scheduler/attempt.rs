@@ -34,12 +34,14 @@ impl Search {
             return first_choice;
         }
         self.sample(cx, ledger, pod);
-        if self.window.feasible <= 1 {
-            return self.window.feasible_positions().next().map(|position| position as u32);
+        if self.window.feasible == 0 {
+            return None;
         }
-        let rules = &ledger.rules.templates[pod.template_id];
-        spread::score(ledger, rules, &mut self.spread, &mut self.window);
-        affinity::score(ledger, rules, &mut self.counts, &mut self.window);
+        if self.window.feasible > 1 {
+            let rules = &ledger.rules.templates[pod.template_id];
+            spread::score(ledger, rules, &mut self.spread, &mut self.window);
+            affinity::score(ledger, rules, &mut self.counts, &mut self.window);
+        }
         self.window.best(&mut cx.noise)
     }
 

@@ -7,13 +7,15 @@ use std::{
     collections::{BinaryHeap, VecDeque},
 };
 
-use indexmap::IndexMap;
-use rustc_hash::FxBuildHasher;
+use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{
+    backlog::{self, Backlog, Need, Place},
+    census::CounterId,
     ledger::{Applicant, Class, Ledger},
-    plugin,
-    preemption::{self, Outcome},
+    preemption::Outcome,
     rejection::Diagnosis,
 };
 use crate::{
@@ -35,11 +37,14 @@ pub(super) enum Hint {
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Turn {
-    priority: i32,
-    ticket: Reverse<u64>,
+    place: Place,
     pub(super) pod: PodId,
     was_parked: bool,
+    /// The node that it was woken for, and that goes to the next taker after this turn.
+    offer: Option<u32>,
 }
+
+const FRONT: Place = (i32::MAX, Reverse(0));
 
 struct Parked {
     class: Class,
@@ -51,26 +56,39 @@ struct Parked {
 struct Group {
     /// With the ticket that each had when it joined; those that have left since are skipped.
     pods: VecDeque<(PodId, u64)>,
-    size: usize,
     priority: i32,
     diagnosis: Diagnosis,
     outcome: Outcome,
     /// Its last attempt failed, and nothing that could help has happened since.
     hopeless: bool,
+    need: Need,
+    in_backlog: Option<Place>,
 }
+
+type Classes = IndexSet<Class, FxBuildHasher>;
 
 #[derive(Default)]
 pub(super) struct Waiting {
     active: BinaryHeap<Turn>,
     tickets: u64,
     parked: ByPod<Parked>,
-    /// Those that may go anywhere, then those pinned to a node, which only that node concerns.
-    groups: [IndexMap<Class, Group, FxBuildHasher>; 2],
-    pinned_at: rustc_hash::FxHashMap<u32, Vec<Class>>,
+    groups: IndexMap<Class, Group, FxBuildHasher>,
+    /// A class that may go anywhere is in the backlog while it is hopeless, and otherwise among the hopeful.
+    backlog: Backlog,
+    hopeful: Classes,
+    /// These keep classes that have no parked pod any more. Only its own node concerns a pinned pod.
+    pinned_at: FxHashMap<u32, Classes>,
+    readers: IndexMap<CounterId, Classes, FxBuildHasher>,
 }
 
-fn shelf(class: &Class) -> usize {
-    usize::from(class.2.is_some())
+impl Turn {
+    fn of_parked(pod: PodId, priority: i32, ticket: u64) -> Self {
+        Self { place: (priority, Reverse(ticket)), pod, was_parked: true, offer: None }
+    }
+
+    fn ticket(&self) -> u64 {
+        self.place.1.0
+    }
 }
 
 impl Group {
@@ -78,27 +96,25 @@ impl Group {
         while self.pods.pop_front_if(|(pod, ticket)| parked.get(*pod).is_none_or(|now| now.ticket != *ticket)).is_some()
         {
         }
-        self.pods.front().map(|&(pod, ticket)| Turn {
-            priority: self.priority,
-            ticket: Reverse(ticket),
-            pod,
-            was_parked: true,
-        })
+        self.pods.front().map(|&(pod, ticket)| Turn::of_parked(pod, self.priority, ticket))
     }
 }
 
 impl Waiting {
     pub(super) fn add(&mut self, pod: PodId, priority: i32) {
         self.tickets += 1;
-        self.active.push(Turn { priority, ticket: Reverse(self.tickets), pod, was_parked: false });
+        self.active.push(Turn { place: (priority, Reverse(self.tickets)), pod, was_parked: false, offer: None });
     }
 
     #[inline]
     pub(super) fn next(&mut self) -> Option<Turn> {
-        let current = |turn: &Turn| {
-            !turn.was_parked || self.parked.get(turn.pod).is_some_and(|parked| parked.ticket == turn.ticket.0)
-        };
-        std::iter::from_fn(|| self.active.pop()).find(current)
+        self.active.pop()
+    }
+
+    /// A pod that was woken twice may have been placed or sent to the back in its first turn.
+    #[inline]
+    pub(super) fn is_current(&self, turn: &Turn) -> bool {
+        !turn.was_parked || self.parked.get(turn.pod).is_some_and(|parked| parked.ticket == turn.ticket())
     }
 
     #[inline]
@@ -116,7 +132,7 @@ impl Waiting {
         self.has_parked()
             && !turn.was_parked
             && pod.template.spreads.is_empty()
-            && self.groups[shelf(&pod.class())].get(&pod.class()).is_some_and(|group| group.hopeless)
+            && self.groups.get(&pod.class()).is_some_and(|group| group.hopeless)
     }
 
     #[inline]
@@ -132,13 +148,26 @@ impl Waiting {
             return self.active.retain(|turn| turn.pod != pod);
         };
         cx.blame(class.0, 0, cause, (cx.now - since).as_seconds());
-        let groups = &mut self.groups[shelf(&class)];
-        let group = &mut groups[&class];
-        group.size -= 1;
-        if group.size == 0 {
-            groups.swap_remove(&class);
-        } else if !group.hopeless {
+        let group = &mut self.groups[&class];
+        if !group.hopeless {
             self.active.extend(group.first(&self.parked));
+        }
+        self.refile(class);
+    }
+
+    /// After the class's hope or its first pod may have changed.
+    fn refile(&mut self, class: Class) {
+        let group = &mut self.groups[&class];
+        group.in_backlog.take().into_iter().for_each(|place| self.backlog.remove(group.need, place));
+        self.hopeful.swap_remove(&class);
+        match group.first(&self.parked) {
+            None => _ = self.groups.swap_remove(&class),
+            Some(_) if class.2.is_some() => (),
+            Some(first) if group.hopeless => {
+                group.in_backlog = Some(first.place);
+                self.backlog.insert(group.need, first.place, first.pod);
+            }
+            Some(_) => _ = self.hopeful.insert(class),
         }
     }
 
@@ -153,16 +182,20 @@ impl Waiting {
         outcome: Option<Outcome>,
     ) {
         let class = self.parked.get(pod.id).map_or(pod.class(), |parked| parked.class);
-        let group = self.groups[shelf(&class)].entry(class).or_insert_with(|| {
-            let here = pod.pinned.map(|node| self.pinned_at.entry(ledger.rules.positions[node]).or_default());
-            here.filter(|here| !here.contains(&class)).into_iter().for_each(|here| here.push(class));
+        let group = self.groups.entry(class).or_insert_with(|| {
+            match pod.pinned {
+                Some(node) => _ = self.pinned_at.entry(ledger.rules.positions[node]).or_default().insert(class),
+                None => (ledger.rules.templates[class.0].gate_counters())
+                    .for_each(|counter| _ = self.readers.entry(counter).or_default().insert(class)),
+            }
             Group {
                 pods: VecDeque::new(),
-                size: 0,
-                priority: turn.priority,
+                priority: turn.place.0,
                 diagnosis: Diagnosis::default(),
                 outcome: Outcome::Futile,
                 hopeless: true,
+                need: Need::of(pod),
+                in_backlog: None,
             }
         });
         if let Some(outcome) = outcome {
@@ -172,12 +205,11 @@ impl Waiting {
             }
         }
         if !turn.was_parked {
-            group.size += 1;
             client.write(cx.now);
             cx.pod_event(Reason::FailedScheduling, pod.id, |_| group.diagnosis.message(group.outcome));
             self.parked
-                .insert(pod.id, Parked { class, ticket: turn.ticket.0, since: cx.now, cause: group.diagnosis.cause() });
-            group.pods.push_back((pod.id, turn.ticket.0));
+                .insert(pod.id, Parked { class, ticket: turn.ticket(), since: cx.now, cause: group.diagnosis.cause() });
+            group.pods.push_back((pod.id, turn.ticket()));
         } else if !group.hopeless {
             // A preemptor goes to the back, so that the others of its class get their turn.
             self.tickets += 1;
@@ -185,13 +217,20 @@ impl Waiting {
             group.pods.push_back((pod.id, self.tickets));
             self.active.extend(group.first(&self.parked).filter(|_| outcome == Some(Outcome::Nominated)));
         }
+        self.refile(class);
     }
 
     pub(super) fn wake_all(&mut self) {
-        for group in self.groups.iter_mut().flat_map(IndexMap::values_mut) {
-            group.hopeless = false;
-            self.active.extend(group.first(&self.parked));
+        for class in self.groups.keys().copied().collect::<Vec<_>>() {
+            self.wake_class(class, None);
         }
+    }
+
+    fn wake_class(&mut self, class: Class, offer: Option<u32>) {
+        let group = &mut self.groups[&class];
+        group.hopeless = false;
+        self.active.extend(group.first(&self.parked).map(|turn| Turn { offer, ..turn }));
+        self.refile(class);
     }
 
     pub(super) fn wake(&mut self, cx: &Context, ledger: &mut Ledger, hint: Hint) {
@@ -207,38 +246,41 @@ impl Waiting {
         }
         let nominees = position.and_then(|position| ledger.nominees.get(&position)).into_iter().flatten();
         for &pod in nominees.flat_map(|group| &group.pods) {
-            let turn = |parked: &Parked| Turn {
-                priority: cx.template(pod).priority,
-                ticket: Reverse(parked.ticket),
-                pod,
-                was_parked: true,
-            };
+            let turn = |parked: &Parked| Turn::of_parked(pod, cx.template(pod).priority, parked.ticket);
             self.active.extend(self.parked.get(pod).map(turn));
         }
-        let mut consider = |class: &Class, group: &mut Group| {
-            let mut reads = rules.templates[class.0].gate_counters();
-            let concerned = reads.any(|counter| feeds.is_none_or(|feeds| feeds.contains(&counter)));
-            let Some(turn) = group
-                .first(&self.parked)
-                .filter(|turn| (concerned || position.is_some()) && cx.cluster.pods.contains(turn.pod))
-            else {
-                return;
-            };
-            let pod = Applicant::of(cx, turn.pod);
-            let opens = |position: u32| {
-                plugin::fits(cx, ledger, &pod, position)
-                    || preemption::may_preempt(ledger, &pod)
-                        && preemption::candidate(cx, ledger, &pod, position).is_some()
-            };
-            if concerned || position.is_some_and(opens) {
-                group.hopeless = false;
-                self.active.push(turn);
-            }
+        let mut classes: Vec<Class> = match feeds {
+            Some(feeds) => feeds.iter().filter_map(|counter| self.readers.get(counter)).flatten().copied().collect(),
+            None => self.readers.values().flatten().copied().collect(),
         };
-        self.groups[0].iter_mut().for_each(|(class, group)| consider(class, group));
-        for class in position.and_then(|position| self.pinned_at.get(&position)).into_iter().flatten() {
-            self.groups[1].get_mut(class).into_iter().for_each(|group| consider(class, group));
+        if let Some(position) = position {
+            classes.extend(self.hopeful.iter().chain(self.pinned_at.get(&position).into_iter().flatten()));
         }
+        for class in classes.into_iter().unique() {
+            let first = self.groups.get_mut(&class).and_then(|group| group.first(&self.parked));
+            let Some(first) = first.filter(|first| cx.cluster.pods.contains(first.pod)) else { continue };
+            let mut reads = rules.templates[class.0].gate_counters();
+            if reads.any(|counter| feeds.is_none_or(|feeds| feeds.contains(&counter)))
+                || position
+                    .is_some_and(|position| backlog::is_open(cx, ledger, &Applicant::of(cx, first.pod), position))
+            {
+                self.wake_class(class, None);
+            }
+        }
+        position.into_iter().for_each(|position| self.offer(cx, ledger, position, FRONT));
+    }
+
+    /// A node goes to one class at a time, since the first mostly fills it.
+    fn offer(&mut self, cx: &Context, ledger: &mut Ledger, position: u32, ahead: Place) {
+        if let Some(pod) = self.backlog.taker(cx, ledger, position, ahead) {
+            self.wake_class(self.parked[pod].class, Some(position));
+        }
+    }
+
+    /// Once the turn is over.
+    #[inline]
+    pub(super) fn pass_on(&mut self, cx: &Context, ledger: &mut Ledger, turn: &Turn) {
+        turn.offer.into_iter().for_each(|position| self.offer(cx, ledger, position, turn.place));
     }
 
     pub(super) fn finish(&mut self, cx: &mut Context) {

@@ -1,0 +1,91 @@
+//! The parked classes that nothing has helped yet, so arranged that a freed node finds its next taker at once.
+
+use std::{cmp::Reverse, collections::BTreeMap};
+
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+
+use super::{
+    ledger::{Applicant, Ledger},
+    plugin::{self, node, resources},
+    preemption,
+};
+use crate::{
+    model::{PlacementId, Resources, TemplateId},
+    sim::{cluster::PodId, context::Context},
+};
+
+/// A place in the scheduler's queue: priority, then ticket. The greatest goes first.
+pub(super) type Place = (i32, Reverse<u64>);
+
+/// All that `has_room` reads of a pod, so that one pod answers for a whole line.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Need {
+    priority: i32,
+    preempts: bool,
+    requests: Resources,
+    placement: PlacementId,
+    extended_as: Option<TemplateId>,
+}
+
+impl Need {
+    pub(super) fn of(pod: &Applicant) -> Self {
+        let Applicant { template, requests, .. } = *pod;
+        Self {
+            priority: template.priority,
+            preempts: template.preempts,
+            requests,
+            placement: template.placement,
+            extended_as: (!template.extended.is_empty()).then_some(pod.template_id),
+        }
+    }
+}
+
+/// The first pod of each class, in a line for each need.
+#[derive(Default)]
+pub(super) struct Backlog(IndexMap<Need, BTreeMap<Place, PodId>, FxBuildHasher>);
+
+impl Backlog {
+    pub(super) fn insert(&mut self, need: Need, place: Place, pod: PodId) {
+        self.0.entry(need).or_default().insert(place, pod);
+    }
+
+    pub(super) fn remove(&mut self, need: Need, place: Place) {
+        self.0[&need].remove(&place);
+        if self.0[&need].is_empty() {
+            self.0.swap_remove(&need);
+        }
+    }
+
+    /// The first pod that comes after `ahead`, and to which the node is open.
+    pub(super) fn taker(&self, cx: &Context, ledger: &mut Ledger, position: u32, ahead: Place) -> Option<PodId> {
+        let mut best = None;
+        for line in self.0.values() {
+            for entry in line.range(..ahead).rev().filter(|(_, pod)| cx.cluster.pods.contains(**pod)) {
+                let pod = Applicant::of(cx, *entry.1);
+                if Some(entry) < best || !has_room(cx, ledger, &pod, position) {
+                    break;
+                }
+                if is_open(cx, ledger, &pod, position) {
+                    best = Some(entry);
+                    break;
+                }
+            }
+        }
+        best.map(|(_, pod)| *pod)
+    }
+}
+
+/// Whether the pod fits the node, or would by preemption.
+pub(super) fn is_open(cx: &Context, ledger: &mut Ledger, pod: &Applicant, position: u32) -> bool {
+    plugin::fits(cx, ledger, pod, position)
+        || preemption::may_preempt(ledger, pod) && preemption::candidate(cx, ledger, pod, position).is_some()
+}
+
+/// It is true wherever `is_open` is.
+fn has_room(cx: &Context, ledger: &Ledger, pod: &Applicant, position: u32) -> bool {
+    node::check(cx, ledger, pod, position).is_ok()
+        && (resources::check(cx, ledger, pod, position).is_ok()
+            || preemption::may_preempt(ledger, pod)
+                && preemption::lower_residents(cx, ledger, pod, position).next().is_some())
+}
