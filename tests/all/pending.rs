@@ -9,10 +9,10 @@ fn sized(name: &str, replicas: u32, cpu: &str, pod: Value) -> Value {
     workload("Deployment", name, [json!({"replicas": replicas}), pod, container])
 }
 
-/// For a workload of one pod.
+/// Of the workload's newest pod.
 fn scheduled_at(sandbox: &Sandbox, name: &str) -> Option<f64> {
     let pods = sandbox.rows("out/pods.csv");
-    let pod = pods.iter().find(|pod| pod.text("workload").ends_with(&format!("/{name}"))).expect("it has a pod");
+    let pod = pods.iter().rfind(|pod| pod.text("workload").ends_with(&format!("/{name}"))).expect("it has a pod");
     pod.text("scheduled").parse().ok()
 }
 
@@ -39,7 +39,6 @@ fn a_freed_node_goes_to_those_that_fit_in_their_order() {
 fn a_node_that_a_preemptor_gave_up_is_noticed_when_any_pod_ends() {
     let lines = [
         (10, "scale deployment/urgent --replicas=1"),
-        (20, "scale deployment/small --replicas=1"),
         (30, "label node big tier-"),
         (40, "scale deployment/bystander --replicas=0"),
     ];
@@ -53,8 +52,7 @@ fn a_node_that_a_preemptor_gave_up_is_noticed_when_any_pod_ends() {
         sized("victim", 1, "2", json!({"terminationGracePeriodSeconds": 300})),
         sized("bystander", 1, "100m", json!({"nodeName": "tiny"})),
         sized("urgent", 0, "4", json!({"priority": 9, "nodeSelector": {"tier": "fast"}})),
-        sized("small", 0, "2", json!({})),
     ]);
     sandbox.detail("");
-    assert_within(&json!(scheduled_at(&sandbox, "small")), 40.0..=45.0);
+    assert_within(&json!(scheduled_at(&sandbox, "victim")), 40.0..=45.0);
 }

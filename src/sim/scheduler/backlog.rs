@@ -18,12 +18,13 @@ use crate::{
 /// A place in the scheduler's queue: priority, then ticket. The greatest goes first.
 pub(super) type Place = (i32, Reverse<u64>);
 
-/// All that `has_room` reads of a pod, so that one pod answers for a whole line.
+/// What `has_room` reads of a pod, so that one check answers for a whole line.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Need {
     priority: i32,
     preempts: bool,
-    requests: Resources,
+    /// Requests go by their powers of two, which keeps the lines few.
+    magnitudes: [u32; 2],
     placement: PlacementId,
     extended_as: Option<TemplateId>,
 }
@@ -34,25 +35,34 @@ impl Need {
         Self {
             priority: template.priority,
             preempts: template.preempts,
-            requests,
+            magnitudes: [requests.cpu, requests.memory].map(i64::leading_zeros),
             placement: template.placement,
             extended_as: (!template.extended.is_empty()).then_some(pod.template_id),
         }
     }
 }
 
-/// The first pod of each class, in a line for each need.
+struct Line {
+    /// The first pod of each class.
+    pods: BTreeMap<Place, PodId>,
+    /// None of them requests less.
+    least: Resources,
+}
+
 #[derive(Default)]
-pub(super) struct Backlog(IndexMap<Need, BTreeMap<Place, PodId>, FxBuildHasher>);
+pub(super) struct Backlog(IndexMap<Need, Line, FxBuildHasher>);
 
 impl Backlog {
-    pub(super) fn insert(&mut self, need: Need, place: Place, pod: PodId) {
-        self.0.entry(need).or_default().insert(place, pod);
+    pub(super) fn insert(&mut self, need: Need, place: Place, pod: PodId, requests: Resources) {
+        let line = self.0.entry(need).or_insert(Line { pods: BTreeMap::new(), least: requests });
+        line.least =
+            Resources { cpu: line.least.cpu.min(requests.cpu), memory: line.least.memory.min(requests.memory) };
+        line.pods.insert(place, pod);
     }
 
     pub(super) fn remove(&mut self, need: Need, place: Place) {
-        self.0[&need].remove(&place);
-        if self.0[&need].is_empty() {
+        self.0[&need].pods.remove(&place);
+        if self.0[&need].pods.is_empty() {
             self.0.swap_remove(&need);
         }
     }
@@ -61,9 +71,9 @@ impl Backlog {
     pub(super) fn taker(&self, cx: &Context, ledger: &mut Ledger, position: u32, ahead: Place) -> Option<PodId> {
         let mut best = None;
         for line in self.0.values() {
-            for entry in line.range(..ahead).rev().filter(|(_, pod)| cx.cluster.pods.contains(**pod)) {
+            for entry in line.pods.range(..ahead).rev().filter(|(_, pod)| cx.cluster.pods.contains(**pod)) {
                 let pod = Applicant::of(cx, *entry.1);
-                if Some(entry) < best || !has_room(cx, ledger, &pod, position) {
+                if Some(entry) < best || !has_room(cx, ledger, &Applicant { requests: line.least, ..pod }, position) {
                     break;
                 }
                 if is_open(cx, ledger, &pod, position) {

@@ -107,14 +107,16 @@ impl Diagnosis {
             );
             positions = position..position + 1;
         }
-        for position in positions.filter(|position| ledger.rooms[*position as usize].present) {
-            // A node that passes is being kept for a preemptor.
-            let kept = Rejection::Short(Shortage {
-                cpu: pod.requests.cpu > 0,
-                memory: pod.requests.cpu == 0,
-                ..Shortage::default()
-            });
-            *rejections.entry(plugin::check(cx, ledger, pod, &gates, position).err().unwrap_or(kept)).or_default() += 1;
+        // A node that passes is being kept for a preemptor.
+        let kept = Rejection::Short(Shortage {
+            cpu: pod.requests.cpu > 0,
+            memory: pod.requests.cpu == 0,
+            ..Shortage::default()
+        });
+        let present = positions.filter(|position| ledger.rooms[*position as usize].present);
+        let each = present.map(|position| plugin::check(cx, ledger, pod, &gates, position).err().unwrap_or(kept));
+        for (nodes, rejection) in each.dedup_with_count() {
+            *rejections.entry(rejection).or_default() += nodes as u32;
         }
         Self { nodes: ledger.present, rejections }
     }

@@ -165,7 +165,7 @@ impl Waiting {
             Some(_) if class.2.is_some() => (),
             Some(first) if group.hopeless => {
                 group.in_backlog = Some(first.place);
-                self.backlog.insert(group.need, first.place, first.pod);
+                self.backlog.insert(group.need, first.place, first.pod, class.1);
             }
             Some(_) => _ = self.hopeful.insert(class),
         }
