@@ -138,6 +138,14 @@ fn cases() -> Vec<(&'static str, u64, Vec<Value>)> {
     let sized = |name, replicas, priority: u32| {
         deployment(name, replicas, json!({"requests": {"cpu": 4}}), json!({"priority": priority}))
     };
+    // 50,000 pods with room for a tenth more, so that most surge pods wait. A tenth of them keep priority 0.
+    let crowded = |priority: u32| {
+        let member = |index: u32| {
+            let pod = json!({"priority": if index.is_multiple_of(10) { 0 } else { priority }});
+            deployment(&format!("app-{index}"), 10, json!({"requests": {"cpu": "1450m"}}), pod)
+        };
+        (0..5_000).map(member).chain([scenario(2_500, json!({}))]).collect()
+    };
     let crashing =
         json!({"duration": "24h", "steps": [], "apps": [{"image": "*", "startup": 3, "crashAfter": {"mean": 30}}]});
     let names = || (0..1_000).map(|index| format!("app-{index}"));
@@ -187,6 +195,8 @@ fn cases() -> Vec<(&'static str, u64, Vec<Value>)> {
                 sized("urgent", 0, 9),
             ],
         ),
+        ("a full cluster", 1, crowded(0)),
+        ("a full cluster, with priorities", 1, crowded(5)),
         ("1,000 pods crashing for a day", 1, vec![scenario(50, crashing), plain("web", 1_000)]),
         (
             "1,000 Services with traffic",

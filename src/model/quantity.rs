@@ -97,6 +97,14 @@ pub struct Resources {
 }
 
 impl Resources {
+    pub fn times(self, count: i32) -> Self {
+        Self { cpu: self.cpu * i64::from(count), memory: self.memory * i64::from(count) }
+    }
+
+    pub fn min(self, other: Self) -> Self {
+        Self { cpu: self.cpu.min(other.cpu), memory: self.memory.min(other.memory) }
+    }
+
     pub fn max(self, other: Self) -> Self {
         Self { cpu: self.cpu.max(other.cpu), memory: self.memory.max(other.memory) }
     }

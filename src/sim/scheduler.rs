@@ -9,6 +9,7 @@ mod preemption;
 mod rejection;
 mod rules;
 mod shapes;
+mod tiers;
 mod waiting;
 mod window;
 
@@ -65,18 +66,20 @@ impl<'a> Scheduler<'a> {
                     cx.queue.no_later_than(cx.now + FLUSH_AFTER, Event::FlushUnschedulable);
                 }
             }
-            PodChange::Edited => {
-                if let Some(seat) = self.ledger.unseat(cx, id) {
+            PodChange::Edited => match self.ledger.unseat(cx, id) {
+                Some(seat) => {
                     self.ledger.seat(cx, id, seat.position);
                     self.waiting.wake_all();
                 }
-            }
+                None => self.waiting.wake_pod(cx, id),
+            },
             PodChange::Ended(_) => match self.ledger.unseat(cx, id) {
                 Some(seat) => {
                     self.hint(cx, Hint::Freed(seat.position, seat.template));
                     while let Some(position) = self.given_up.pop() {
                         self.hint(cx, Hint::Node(position));
                     }
+                    self.ledger.displaced.drain(..).for_each(|pod| self.waiting.wake_pod(cx, pod));
                 }
                 None => {
                     self.waiting.remove(cx, id);
@@ -178,6 +181,9 @@ impl<'a> Scheduler<'a> {
             return self.enqueue(cx, id);
         }
         cx.cluster.bind(id, node);
+        if self.ledger.tiers.differ() {
+            self.hint(cx, Hint::Bound(self.ledger.rules.positions[node]));
+        }
         cx.pod_event(Reason::Scheduled, id, |cx| {
             format!(
                 "Successfully assigned {}/{} to {}",

@@ -8,7 +8,7 @@ use super::{
     shapes::Shapes,
     window::{self, UNFIT, Window},
 };
-use crate::sim::context::Context;
+use crate::{model::Resources, sim::context::Context};
 
 #[derive(Default)]
 pub(super) struct Search {
@@ -78,7 +78,9 @@ fn reject_kept(cx: &Context, ledger: &mut Ledger, pod: &Applicant, positions: Ra
         return;
     }
     for (position, total) in (positions.start as u32..).zip(totals).filter(|(_, total)| **total >= 0) {
-        if ledger.nominees.contains_key(&position) && !plugin::fits(cx, ledger, pod, position) {
+        if ledger.nominees.contains_key(&position)
+            && !(ledger.leaves_room(pod, position, Resources::default()) && plugin::fits(cx, ledger, pod, position))
+        {
             *total = UNFIT;
         }
     }

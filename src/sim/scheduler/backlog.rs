@@ -6,9 +6,8 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 use super::{
-    ledger::{Applicant, Ledger},
-    plugin::{self, node, resources},
-    preemption,
+    ledger::{Applicant, Class, Ledger},
+    plugin, preemption,
 };
 use crate::{
     model::{PlacementId, Resources, TemplateId},
@@ -18,11 +17,11 @@ use crate::{
 /// A place in the scheduler's queue: priority, then ticket. The greatest goes first.
 pub(super) type Place = (i32, Reverse<u64>);
 
-/// What `has_room` reads of a pod, so that one check answers for a whole line.
+/// What decides whether a node is open to a pod, apart from other pods' labels and ports.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Need {
     priority: i32,
-    preempts: bool,
+    may_preempt: bool,
     /// Requests go by their powers of two, which keeps the lines few.
     magnitudes: [u32; 2],
     placement: PlacementId,
@@ -30,15 +29,21 @@ pub(super) struct Need {
 }
 
 impl Need {
-    pub(super) fn of(pod: &Applicant) -> Self {
+    pub(super) fn of(ledger: &Ledger, pod: &Applicant, class: Class) -> Self {
         let Applicant { template, requests, .. } = *pod;
         Self {
             priority: template.priority,
-            preempts: template.preempts,
+            may_preempt: preemption::may_preempt(ledger, pod) && !class.nominated,
             magnitudes: [requests.cpu, requests.memory].map(i64::leading_zeros),
             placement: template.placement,
             extended_as: (!template.extended.is_empty()).then_some(pod.template_id),
         }
+    }
+
+    /// Whether the pod fits the node, or would by preemption.
+    pub(super) fn is_open(&self, cx: &Context, ledger: &mut Ledger, pod: &Applicant, position: u32) -> bool {
+        plugin::fits(cx, ledger, pod, position)
+            || self.may_preempt && preemption::candidate(cx, ledger, pod, position).is_some()
     }
 }
 
@@ -55,8 +60,7 @@ pub(super) struct Backlog(IndexMap<Need, Line, FxBuildHasher>);
 impl Backlog {
     pub(super) fn insert(&mut self, need: Need, place: Place, pod: PodId, requests: Resources) {
         let line = self.0.entry(need).or_insert(Line { pods: BTreeMap::new(), least: requests });
-        line.least =
-            Resources { cpu: line.least.cpu.min(requests.cpu), memory: line.least.memory.min(requests.memory) };
+        line.least = line.least.min(requests);
         line.pods.insert(place, pod);
     }
 
@@ -70,13 +74,15 @@ impl Backlog {
     /// The first pod that comes after `ahead`, and to which the node is open.
     pub(super) fn taker(&self, cx: &Context, ledger: &mut Ledger, position: u32, ahead: Place) -> Option<PodId> {
         let mut best = None;
-        for line in self.0.values() {
-            for entry in line.pods.range(..ahead).rev().filter(|(_, pod)| cx.cluster.pods.contains(**pod)) {
+        for (need, line) in &self.0 {
+            let pods = line.pods.range(..ahead).rev().filter(|(_, pod)| cx.cluster.pods.contains(**pod));
+            for entry in pods {
                 let pod = Applicant::of(cx, *entry.1);
-                if Some(entry) < best || !has_room(cx, ledger, &Applicant { requests: line.least, ..pod }, position) {
+                let most_modest = Applicant { requests: line.least, heeds_other_pods: false, ..pod };
+                if Some(entry) < best || !need.is_open(cx, ledger, &most_modest, position) {
                     break;
                 }
-                if is_open(cx, ledger, &pod, position) {
+                if need.is_open(cx, ledger, &pod, position) {
                     best = Some(entry);
                     break;
                 }
@@ -84,18 +90,4 @@ impl Backlog {
         }
         best.map(|(_, pod)| *pod)
     }
-}
-
-/// Whether the pod fits the node, or would by preemption.
-pub(super) fn is_open(cx: &Context, ledger: &mut Ledger, pod: &Applicant, position: u32) -> bool {
-    plugin::fits(cx, ledger, pod, position)
-        || preemption::may_preempt(ledger, pod) && preemption::candidate(cx, ledger, pod, position).is_some()
-}
-
-/// It is true wherever `is_open` is.
-fn has_room(cx: &Context, ledger: &Ledger, pod: &Applicant, position: u32) -> bool {
-    node::check(cx, ledger, pod, position).is_ok()
-        && (resources::check(cx, ledger, pod, position).is_ok()
-            || preemption::may_preempt(ledger, pod)
-                && preemption::lower_residents(cx, ledger, pod, position).next().is_some())
 }

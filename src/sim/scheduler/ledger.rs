@@ -8,6 +8,7 @@ use smallvec::{SmallVec, smallvec};
 use super::{
     Rules,
     census::{Census, Counter, CounterId, Territory},
+    tiers::Tiers,
 };
 use crate::{
     model::{NodeId, Resources, Template, TemplateId, Ustr},
@@ -26,20 +27,37 @@ pub(super) struct Applicant<'a> {
     pub(super) pinned: Option<NodeId>,
     /// Any node without taints will do.
     pub(super) indifferent: bool,
+    /// Off for a made-up pod, which stands for several templates.
+    pub(super) heeds_other_pods: bool,
 }
 
 /// Pods of one class fit the same nodes.
-pub(super) type Class = (TemplateId, Resources, Option<NodeId>);
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Class {
+    pub(super) template: TemplateId,
+    pub(super) requests: Resources,
+    pub(super) pinned: Option<NodeId>,
+    /// They have preempted, and wait for their victims.
+    pub(super) nominated: bool,
+}
 
 impl<'a> Applicant<'a> {
     pub(super) fn of(cx: &Context<'a>, id: PodId) -> Self {
         let (pod, template) = (&cx.cluster.pods[id], cx.template(id));
         let indifferent = pod.pinned.is_none() && !cx.scenario.placements[template.placement].is_selective();
-        Self { id, template_id: pod.template, template, requests: pod.requests, pinned: pod.pinned, indifferent }
+        Self {
+            id,
+            template_id: pod.template,
+            template,
+            requests: pod.requests,
+            pinned: pod.pinned,
+            indifferent,
+            heeds_other_pods: true,
+        }
     }
 
     pub(super) fn class(&self) -> Class {
-        (self.template_id, self.requests, self.pinned)
+        Class { template: self.template_id, requests: self.requests, pinned: self.pinned, nominated: false }
     }
 }
 
@@ -59,8 +77,8 @@ impl Seat {
 
 /// Preemptors that are alike, and for which one node is kept.
 pub(super) struct Nominees {
-    pub(super) seat: Seat,
-    pub(super) priority: i32,
+    seat: Seat,
+    priority: i32,
     pub(super) pods: SmallVec<[PodId; 2]>,
 }
 
@@ -106,10 +124,13 @@ pub(super) struct Ledger<'a> {
     pub(super) rooms: Vec<Room>,
     pub(super) present: u32,
     pub(super) extended: FxHashMap<(u32, Ustr), i64>,
+    pub(super) tiers: Tiers,
     pub(super) log: ChangeLog,
     /// Preemptors, by the position that is kept for them.
     pub(super) nominees: FxHashMap<u32, Vec<Nominees>>,
     nominations: ByPod<u32>,
+    /// Preemptors that have lost their node to a more important one, and have yet to notice.
+    pub(super) displaced: Vec<PodId>,
     pub(super) seats: ByPod<Seat>,
     counters: Vec<Counter>,
     territories: Cow<'a, [Territory]>,
@@ -134,9 +155,11 @@ impl<'a> Ledger<'a> {
             rooms: rules.order.iter().map(room).collect(),
             present: cx.scenario.nodes.iter().filter(|node| node.present).count() as u32,
             extended: FxHashMap::default(),
+            tiers: Tiers::new(cx.scenario),
             log: ChangeLog { dropped: 0, recent: Vec::with_capacity(64) },
             nominees: FxHashMap::default(),
             nominations: ByPod::default(),
+            displaced: Vec::new(),
             seats: ByPod::default(),
             counters: vec![Counter::default(); rules.counters.len()],
             territories: Cow::Borrowed(&rules.territories),
@@ -172,6 +195,7 @@ impl<'a> Ledger<'a> {
 
     fn account(&mut self, cx: &Context, seat: &Seat, count: i32) {
         self.take_room(cx, seat, count);
+        self.tiers.add(seat.position, cx.scenario.templates[seat.template].priority, count, seat.requests.times(count));
         self.log.push(seat.position, self.rooms.len());
         self.feed(seat, count, |_, live_only| seat.live || !live_only);
     }
@@ -189,12 +213,8 @@ impl<'a> Ledger<'a> {
     #[inline]
     fn take_room(&mut self, cx: &Context, seat: &Seat, count: i32) {
         let (template, room) = (&cx.scenario.templates[seat.template], &mut self.rooms[seat.position as usize]);
-        let times = |amount: Resources| Resources {
-            cpu: amount.cpu * i64::from(count),
-            memory: amount.memory * i64::from(count),
-        };
-        room.requested += times(seat.requests);
-        room.scoring_extra += times(template.scoring_extra);
+        room.requested += seat.requests.times(count);
+        room.scoring_extra += template.scoring_extra.times(count);
         room.free_pods -= count;
         for &(name, amount) in &template.extended {
             *self.extended.entry((seat.position, name)).or_default() += amount * i64::from(count);
@@ -244,6 +264,22 @@ impl<'a> Ledger<'a> {
         self.nominations.get(id).copied()
     }
 
+    /// The other preemptors that the node is kept for, unless they matter less: a seat, and how many take it.
+    pub(super) fn nominees_ahead(&self, pod: &Applicant, position: u32) -> impl Iterator<Item = (Seat, i32)> {
+        let ahead =
+            self.nominees.get(&position).into_iter().flatten().filter(|group| group.priority >= pod.template.priority);
+        ahead.map(|group| (group.seat, group.pods.iter().filter(|other| **other != pod.id).count() as i32))
+    }
+
+    /// Whether there is enough CPU and memory beside the nominees, once `freed` has gone. It is a quick first check.
+    #[inline]
+    pub(super) fn leaves_room(&self, pod: &Applicant, position: u32, freed: Resources) -> bool {
+        let (room, kept) = (&self.rooms[position as usize], self.nominees_ahead(pod, position));
+        let free = kept
+            .fold(room.allocatable - room.requested + freed, |free, (seat, count)| free - seat.requests.times(count));
+        pod.requests.min(free.max(Resources::default())) == pod.requests
+    }
+
     /// Returns the position that was kept for the pod.
     pub(super) fn withdraw(&mut self, id: PodId) -> Option<u32> {
         let position = self.nominations.remove(id)?;
@@ -262,6 +298,7 @@ impl<'a> Ledger<'a> {
         let groups = self.nominees.entry(position).or_default();
         for displaced in groups.extract_if(.., |group| group.priority < priority).flat_map(|group| group.pods) {
             self.nominations.remove(displaced);
+            self.displaced.push(displaced);
         }
         match groups.iter_mut().find(|group| group.seat == seat) {
             Some(group) => group.pods.push(pod.id),

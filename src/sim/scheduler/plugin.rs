@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::{
     census::{CounterId, Domain, NO_DOMAIN},
-    ledger::{Applicant, Ledger, Seat},
+    ledger::{Applicant, Ledger},
     rejection::Rejection,
     window::UNFIT,
 };
@@ -45,6 +45,9 @@ impl Gates {
     #[inline]
     pub(super) fn of(ledger: &Ledger, pod: &Applicant) -> Self {
         let (rules, mut gates) = (&ledger.rules.templates[pod.template_id], SmallVec::new());
+        if !pod.heeds_other_pods {
+            return Self(gates);
+        }
         if let Some(counter) = rules.ports {
             gates.push(Gate::none_of(counter, Rejection::Ports));
         }
@@ -94,16 +97,15 @@ pub(super) fn check(
     }
 }
 
-/// The node must pass both without and with the preemptors that it is kept for, unless those matter less.
+/// The node must pass both without and with the preemptors that are ahead of the pod.
 pub(super) fn fits(cx: &Context, ledger: &mut Ledger, pod: &Applicant, position: u32) -> bool {
     let passes = |ledger: &Ledger| check(cx, ledger, pod, &Gates::of(ledger, pod), position).is_ok();
     if !ledger.rooms[position as usize].present || !passes(ledger) {
         return false;
     }
-    let Some(nominees) = ledger.nominees.get(&position) else { return true };
-    let mut ahead = SmallVec::<[(Seat, i32); 2]>::new();
-    for group in nominees.iter().filter(|group| group.priority >= pod.template.priority) {
-        ahead.push((group.seat, group.pods.iter().filter(|other| **other != pod.id).count() as i32));
+    let ahead: SmallVec<[_; 2]> = ledger.nominees_ahead(pod, position).collect();
+    if ahead.is_empty() {
+        return true;
     }
     ahead.iter().for_each(|(seat, count)| ledger.suppose(cx, pod, seat, *count));
     let still = passes(ledger);

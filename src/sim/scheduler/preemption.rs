@@ -64,24 +64,18 @@ pub(super) fn may_preempt(ledger: &Ledger, pod: &Applicant) -> bool {
     pod.template.preempts && pod.template.priority > ledger.rules.lowest_priority
 }
 
-pub(super) fn lower_residents(
-    cx: &Context,
-    ledger: &Ledger,
-    pod: &Applicant,
-    position: u32,
-) -> impl Iterator<Item = PodId> {
-    let residents = cx.cluster.nodes[ledger.rules.order[position as usize]].pods.iter().copied();
-    residents.filter(|other| cx.template(*other).priority < pod.template.priority)
-}
-
 pub(super) fn candidate(cx: &Context, ledger: &mut Ledger, pod: &Applicant, position: u32) -> Option<Candidate> {
-    if plugin::check(cx, ledger, pod, &Gates::of(ledger, pod), position)
-        .is_err_and(|rejection| !rejection.yields_to_preemption())
+    let freed = ledger.tiers.below(position, pod.template.priority)?;
+    if !ledger.leaves_room(pod, position, freed)
+        || plugin::check(cx, ledger, pod, &Gates::of(ledger, pod), position)
+            .is_err_and(|rejection| !rejection.yields_to_preemption())
     {
         return None;
     }
+    let residents = cx.cluster.nodes[ledger.rules.order[position as usize]].pods.iter().copied();
+    let is_lower = |other: &PodId| cx.template(*other).priority < pod.template.priority;
     let resident = |id| Some(Resident { id, seat: *ledger.seats.get(id)?, breaks_budget: false });
-    let mut lower: SmallVec<[Resident; 16]> = lower_residents(cx, ledger, pod, position).filter_map(resident).collect();
+    let mut lower: SmallVec<[Resident; 16]> = residents.filter(is_lower).filter_map(resident).collect();
     lower.iter().for_each(|other| ledger.suppose(cx, pod, &other.seat, -1));
     let helps = !lower.is_empty() && plugin::fits(cx, ledger, pod, position);
     if helps {

@@ -12,7 +12,7 @@ use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{
-    backlog::{self, Backlog, Need, Place},
+    backlog::{Backlog, Need, Place},
     census::CounterId,
     ledger::{Applicant, Class, Ledger},
     preemption::Outcome,
@@ -32,6 +32,8 @@ use crate::{
 pub(super) enum Hint {
     Freed(u32, TemplateId),
     Seated(TemplateId),
+    /// A pod on this node can be a victim from now on.
+    Bound(u32),
     Node(u32),
 }
 
@@ -73,9 +75,8 @@ pub(super) struct Waiting {
     tickets: u64,
     parked: ByPod<Parked>,
     groups: IndexMap<Class, Group, FxBuildHasher>,
-    /// A class that may go anywhere is in the backlog while it is hopeless, and otherwise among the hopeful.
+    /// A class that may go anywhere is here while it is hopeless. Otherwise its first pod has a turn coming.
     backlog: Backlog,
-    hopeful: Classes,
     /// These keep classes that have no parked pod any more. Only its own node concerns a pinned pod.
     pinned_at: FxHashMap<u32, Classes>,
     readers: IndexMap<CounterId, Classes, FxBuildHasher>,
@@ -111,7 +112,7 @@ impl Waiting {
         self.active.pop()
     }
 
-    /// A pod that was woken twice may have been placed or sent to the back in its first turn.
+    /// A pod that was woken twice may have been placed, or have changed class, in its first turn.
     #[inline]
     pub(super) fn is_current(&self, turn: &Turn) -> bool {
         !turn.was_parked || self.parked.get(turn.pod).is_some_and(|parked| parked.ticket == turn.ticket())
@@ -142,12 +143,16 @@ impl Waiting {
         }
     }
 
-    /// The next of its class takes its turn.
     pub(super) fn remove(&mut self, cx: &mut Context, pod: PodId) {
         let Some(Parked { class, since, cause, .. }) = self.parked.remove(pod) else {
             return self.active.retain(|turn| turn.pod != pod);
         };
-        cx.blame(class.0, 0, cause, (cx.now - since).as_seconds());
+        cx.blame(class.template, 0, cause, (cx.now - since).as_seconds());
+        self.move_up(class);
+    }
+
+    /// A pod has left the class. The next takes its turn, unless that is known to fail.
+    fn move_up(&mut self, class: Class) {
         let group = &mut self.groups[&class];
         if !group.hopeless {
             self.active.extend(group.first(&self.parked));
@@ -159,15 +164,13 @@ impl Waiting {
     fn refile(&mut self, class: Class) {
         let group = &mut self.groups[&class];
         group.in_backlog.take().into_iter().for_each(|place| self.backlog.remove(group.need, place));
-        self.hopeful.swap_remove(&class);
         match group.first(&self.parked) {
             None => _ = self.groups.swap_remove(&class),
-            Some(_) if class.2.is_some() => (),
-            Some(first) if group.hopeless => {
+            Some(first) if group.hopeless && class.pinned.is_none() => {
                 group.in_backlog = Some(first.place);
-                self.backlog.insert(group.need, first.place, first.pod, class.1);
+                self.backlog.insert(group.need, first.place, first.pod, class.requests);
             }
-            Some(_) => _ = self.hopeful.insert(class),
+            Some(_) => (),
         }
     }
 
@@ -181,11 +184,13 @@ impl Waiting {
         pod: &Applicant,
         outcome: Option<Outcome>,
     ) {
-        let class = self.parked.get(pod.id).map_or(pod.class(), |parked| parked.class);
+        let before = self.parked.get(pod.id).map(|parked| parked.class);
+        let nominated = matches!(outcome, Some(Outcome::Nominated | Outcome::AwaitingVictims));
+        let class = Class { nominated, ..pod.class() };
         let group = self.groups.entry(class).or_insert_with(|| {
             match pod.pinned {
                 Some(node) => _ = self.pinned_at.entry(ledger.rules.positions[node]).or_default().insert(class),
-                None => (ledger.rules.templates[class.0].gate_counters())
+                None => (ledger.rules.templates[class.template].gate_counters())
                     .for_each(|counter| _ = self.readers.entry(counter).or_default().insert(class)),
             }
             Group {
@@ -194,34 +199,41 @@ impl Waiting {
                 diagnosis: Diagnosis::default(),
                 outcome: Outcome::Futile,
                 hopeless: true,
-                need: Need::of(pod),
+                need: Need::of(ledger, pod, class),
                 in_backlog: None,
             }
         });
-        if let Some(outcome) = outcome {
-            (group.outcome, group.hopeless) = (outcome, matches!(outcome, Outcome::Futile | Outcome::Forbidden));
-            if !turn.was_parked {
-                group.diagnosis = Diagnosis::of(cx, ledger, pod);
-            }
+        (group.outcome, group.hopeless) = (outcome.unwrap_or(group.outcome), true);
+        if outcome.is_some() && before != Some(class) {
+            group.diagnosis = Diagnosis::of(cx, ledger, pod);
         }
-        if !turn.was_parked {
-            client.write(cx.now);
-            cx.pod_event(Reason::FailedScheduling, pod.id, |_| group.diagnosis.message(group.outcome));
-            self.parked
-                .insert(pod.id, Parked { class, ticket: turn.ticket(), since: cx.now, cause: group.diagnosis.cause() });
-            group.pods.push_back((pod.id, turn.ticket()));
-        } else if !group.hopeless {
-            // A preemptor goes to the back, so that the others of its class get their turn.
-            self.tickets += 1;
-            self.parked[pod.id].ticket = self.tickets;
-            group.pods.push_back((pod.id, self.tickets));
-            self.active.extend(group.first(&self.parked).filter(|_| outcome == Some(Outcome::Nominated)));
+        match before {
+            None => {
+                client.write(cx.now);
+                cx.pod_event(Reason::FailedScheduling, pod.id, |_| group.diagnosis.message(group.outcome));
+                let cause = group.diagnosis.cause();
+                self.parked.insert(pod.id, Parked { class, ticket: turn.ticket(), since: cx.now, cause });
+                group.pods.push_back((pod.id, turn.ticket()));
+            }
+            Some(before) if before != class => {
+                self.tickets += 1;
+                (self.parked[pod.id].class, self.parked[pod.id].ticket) = (class, self.tickets);
+                group.pods.push_back((pod.id, self.tickets));
+                self.move_up(before);
+            }
+            Some(_) => (),
         }
         self.refile(class);
     }
 
+    pub(super) fn wake_pod(&mut self, cx: &Context, pod: PodId) {
+        let turn = |parked: &Parked| Turn::of_parked(pod, cx.template(pod).priority, parked.ticket);
+        self.active.extend(self.parked.get(pod).map(turn));
+    }
+
     pub(super) fn wake_all(&mut self) {
-        for class in self.groups.keys().copied().collect::<Vec<_>>() {
+        let hopeless = self.groups.iter().filter(|(_, group)| group.hopeless);
+        for class in hopeless.map(|(class, _)| *class).collect_vec() {
             self.wake_class(class, None);
         }
     }
@@ -235,34 +247,30 @@ impl Waiting {
 
     pub(super) fn wake(&mut self, cx: &Context, ledger: &mut Ledger, hint: Hint) {
         let rules = ledger.rules;
-        let (position, template) = match hint {
-            Hint::Freed(position, template) => (Some(position), Some(template)),
-            Hint::Seated(template) => (None, Some(template)),
+        let fed_by = |template: TemplateId| Some(&rules.templates[template].feeds[..]);
+        // The node that has changed, and the counters: `None` is any of them.
+        let (position, feeds) = match hint {
+            Hint::Freed(position, template) => (Some(position), fed_by(template)),
+            Hint::Seated(template) => (None, fed_by(template)),
+            Hint::Bound(position) => (Some(position), Some(&[][..])),
             Hint::Node(position) => (Some(position), None),
         };
-        let feeds = template.map(|template| &rules.templates[template].feeds);
-        if position.is_none() && feeds.is_some_and(|feeds| feeds.is_empty()) {
-            return;
-        }
         let nominees = position.and_then(|position| ledger.nominees.get(&position)).into_iter().flatten();
-        for &pod in nominees.flat_map(|group| &group.pods) {
-            let turn = |parked: &Parked| Turn::of_parked(pod, cx.template(pod).priority, parked.ticket);
-            self.active.extend(self.parked.get(pod).map(turn));
-        }
+        nominees.flat_map(|group| &group.pods).for_each(|pod| self.wake_pod(cx, *pod));
         let mut classes: Vec<Class> = match feeds {
             Some(feeds) => feeds.iter().filter_map(|counter| self.readers.get(counter)).flatten().copied().collect(),
             None => self.readers.values().flatten().copied().collect(),
         };
-        if let Some(position) = position {
-            classes.extend(self.hopeful.iter().chain(self.pinned_at.get(&position).into_iter().flatten()));
-        }
+        classes.extend(position.and_then(|position| self.pinned_at.get(&position)).into_iter().flatten());
         for class in classes.into_iter().unique() {
-            let first = self.groups.get_mut(&class).and_then(|group| group.first(&self.parked));
-            let Some(first) = first.filter(|first| cx.cluster.pods.contains(first.pod)) else { continue };
-            let mut reads = rules.templates[class.0].gate_counters();
+            let Some(group) = self.groups.get_mut(&class) else { continue };
+            let Some(first) = group.first(&self.parked).filter(|first| cx.cluster.pods.contains(first.pod)) else {
+                continue;
+            };
+            let mut reads = rules.templates[class.template].gate_counters();
             if reads.any(|counter| feeds.is_none_or(|feeds| feeds.contains(&counter)))
                 || position
-                    .is_some_and(|position| backlog::is_open(cx, ledger, &Applicant::of(cx, first.pod), position))
+                    .is_some_and(|position| group.need.is_open(cx, ledger, &Applicant::of(cx, first.pod), position))
             {
                 self.wake_class(class, None);
             }
@@ -285,7 +293,7 @@ impl Waiting {
 
     pub(super) fn finish(&mut self, cx: &mut Context) {
         for (_, parked) in self.parked.iter() {
-            cx.blame(parked.class.0, 0, parked.cause, (cx.now - parked.since).as_seconds());
+            cx.blame(parked.class.template, 0, parked.cause, (cx.now - parked.since).as_seconds());
         }
     }
 }
