@@ -97,6 +97,10 @@ pub struct Resources {
 }
 
 impl Resources {
+    pub fn fits_in(self, room: Self) -> bool {
+        self.cpu <= room.cpu && self.memory <= room.memory
+    }
+
     pub fn times(self, count: i32) -> Self {
         Self { cpu: self.cpu * i64::from(count), memory: self.memory * i64::from(count) }
     }

@@ -181,7 +181,7 @@ impl<'a> Scheduler<'a> {
             return self.enqueue(cx, id);
         }
         cx.cluster.bind(id, node);
-        if self.ledger.tiers.differ() {
+        if self.ledger.rules.priorities_differ {
             self.hint(cx, Hint::Bound(self.ledger.rules.positions[node]));
         }
         cx.pod_event(Reason::Scheduled, id, |cx| {

@@ -163,9 +163,8 @@ fn update(cx: &mut Context, admission: &mut Admission, id: PodId, mode: VpaMode,
     let (template, mut resized) = (cx.template(id), cx.cluster.pods[id].clone());
     resized.resize(template, resources);
     let fits = |node: NodeId| {
-        let allocatable = cx.scenario.nodes[node].allocatable;
-        (cx.cluster.nodes[node].requested - cx.cluster.pods[id].requests + resized.requests).max(allocatable)
-            == allocatable
+        let requested = cx.cluster.nodes[node].requested - cx.cluster.pods[id].requests + resized.requests;
+        requested.fits_in(cx.scenario.nodes[node].allocatable)
     };
     if mode == VpaMode::InPlaceOrRecreate && resized.node.is_some_and(fits) {
         admission.account(cx.scenario, &cx.cluster.pods[id], -1);

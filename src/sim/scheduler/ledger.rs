@@ -155,7 +155,7 @@ impl<'a> Ledger<'a> {
             rooms: rules.order.iter().map(room).collect(),
             present: cx.scenario.nodes.iter().filter(|node| node.present).count() as u32,
             extended: FxHashMap::default(),
-            tiers: Tiers::new(cx.scenario),
+            tiers: Tiers::new(rules),
             log: ChangeLog { dropped: 0, recent: Vec::with_capacity(64) },
             nominees: FxHashMap::default(),
             nominations: ByPod::default(),
@@ -277,7 +277,7 @@ impl<'a> Ledger<'a> {
         let (room, kept) = (&self.rooms[position as usize], self.nominees_ahead(pod, position));
         let free = kept
             .fold(room.allocatable - room.requested + freed, |free, (seat, count)| free - seat.requests.times(count));
-        pod.requests.min(free.max(Resources::default())) == pod.requests
+        pod.requests.fits_in(free.max(Resources::default()))
     }
 
     /// Returns the position that was kept for the pod.

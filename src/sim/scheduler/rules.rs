@@ -61,6 +61,7 @@ pub struct Rules {
     pub(super) territories: Vec<Territory>,
     pub(super) domains: FxHashMap<(Ustr, Ustr), Domain>,
     pub(super) lowest_priority: i32,
+    pub(super) priorities_differ: bool,
     pub(super) has_soft_taints: bool,
     /// How many nodes list each image.
     pub(super) image_holders: FxHashMap<Ustr, u32>,
@@ -126,6 +127,7 @@ impl Rules {
             territories: Vec::new(),
             domains,
             lowest_priority: scenario.templates.iter().map(|template| template.priority).min().unwrap_or(0),
+            priorities_differ: !scenario.templates.iter().map(|template| template.priority).all_equal(),
             has_soft_taints: scenario
                 .nodes
                 .iter()

@@ -1,9 +1,9 @@
 //! What each node's pods request, by priority, which tells at a glance where preemption cannot help.
 
-use itertools::Itertools;
 use smallvec::SmallVec;
 
-use crate::model::{Resources, Scenario};
+use super::Rules;
+use crate::model::Resources;
 
 #[derive(Clone)]
 struct Tier {
@@ -16,13 +16,8 @@ struct Tier {
 pub(super) struct Tiers(Vec<SmallVec<[Tier; 2]>>);
 
 impl Tiers {
-    pub(super) fn new(scenario: &Scenario) -> Self {
-        let level = scenario.templates.iter().map(|template| template.priority).all_equal();
-        Self(vec![SmallVec::new(); if level { 0 } else { scenario.nodes.len() }])
-    }
-
-    pub(super) fn differ(&self) -> bool {
-        !self.0.is_empty()
+    pub(super) fn new(rules: &Rules) -> Self {
+        Self(vec![SmallVec::new(); if rules.priorities_differ { rules.order.len() } else { 0 }])
     }
 
     /// Adds so many pods, which request that much in all.

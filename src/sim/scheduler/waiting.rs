@@ -204,7 +204,8 @@ impl Waiting {
             }
         });
         (group.outcome, group.hopeless) = (outcome.unwrap_or(group.outcome), true);
-        if outcome.is_some() && before != Some(class) {
+        // Only new pods read it, and one that preempts brings its own.
+        if outcome.is_some() && before.is_none_or(|before| before != class && !nominated) {
             group.diagnosis = Diagnosis::of(cx, ledger, pod);
         }
         match before {
