@@ -5,45 +5,47 @@ use super::{
     SwitchId, Time, Ustr, WorkloadId,
 };
 
+/// The fields that a run reads for every pod come first, and `repr(C)` keeps them together in memory.
 #[derive(Clone, Debug)]
+#[repr(C, align(64))]
 pub struct Template {
-    pub origin: Origin,
-    pub namespace: Ustr,
-    pub labels: Labels,
-    /// Its `pod-template-hash`.
-    pub hash: Ustr,
-    pub workload: Option<WorkloadId>,
-    /// The pods that the owner would count as its own; the scheduler's default spreading uses it.
-    pub siblings: Option<Selector>,
     /// Init containers and sidecars in their order, then the others.
     pub containers: Vec<Container>,
     pub main: usize,
+    pub restart: RestartPolicy,
+    pub preempts: bool,
+    pub scheduling_gated: bool,
+    /// Whether it has a load balancer's readiness gate.
+    pub balancer_gate: bool,
+    pub priority: i32,
+    pub grace: Time,
+    pub mounts: Vec<Dependency>,
+    pub claims: Vec<Claim>,
+    pub active_deadline: Option<Time>,
     pub requests: Resources,
     /// What scoring adds to `requests`, for containers that ask for nothing.
     pub scoring_extra: Resources,
-    pub limits: Resources,
     pub extended: Vec<(Ustr, i64)>,
-    pub qos: Qos,
     pub placement: PlacementId,
+    pub deletion_cost: i32,
+    /// Its `pod-template-hash`.
+    pub hash: Ustr,
     pub node_name: Option<Ustr>,
+    /// Why admission refuses its pods, if it does.
+    pub refusal: Option<String>,
+    pub origin: Origin,
+    pub namespace: Ustr,
+    pub labels: Labels,
+    pub workload: Option<WorkloadId>,
+    /// The pods that the owner would count as its own; the scheduler's default spreading uses it.
+    pub siblings: Option<Selector>,
+    pub limits: Resources,
+    pub qos: Qos,
     pub affinities: Vec<PodAffinity>,
     pub spreads: Vec<Spread>,
     pub host_ports: Vec<HostPort>,
-    pub priority: i32,
-    pub preempts: bool,
-    pub scheduling_gated: bool,
-    pub grace: Time,
-    pub restart: RestartPolicy,
-    pub active_deadline: Option<Time>,
-    pub mounts: Vec<Dependency>,
-    pub claims: Vec<Claim>,
     pub has_empty_dir: bool,
     pub has_host_path: bool,
-    /// Whether it has a load balancer's readiness gate.
-    pub balancer_gate: bool,
-    pub deletion_cost: i32,
-    /// Why admission refuses its pods, if it does.
-    pub refusal: Option<String>,
     /// The quota entries, such as `limits.cpu`, that some container leaves out.
     pub unstated: Vec<&'static str>,
     pub services: Vec<ServiceId>,

@@ -39,6 +39,8 @@ pub struct Cluster<'a> {
     scenario: &'a Scenario,
     pod_ids: PodIds,
     pub pods: ByPod<Pod>,
+    /// By slot.
+    places: Vec<Places>,
     /// One for each of a pod's containers, once it has a node.
     pub processes: ByPod<SmallVec<[Process; 1]>>,
     pub sets: Vec<Set>,
@@ -63,6 +65,7 @@ impl<'a> Cluster<'a> {
             scenario,
             pod_ids: PodIds::default(),
             pods: ByPod::default(),
+            places: Vec::with_capacity(TYPICAL_PODS),
             processes: ByPod::default(),
             sets: Vec::new(),
             workloads: scenario.workloads.iter().map(|_| WorkloadState::new(scenario.zones.len())).collect(),

@@ -16,7 +16,7 @@ use self::{
     daemon_set::DaemonSet, deployment::Deployment, job::Jobs, ownership::Orphans, replica_set::ReplicaSets,
     rollout::Rollout, stateful_set::StatefulSet, writes::Api,
 };
-pub use self::{node_lifecycle::NodeLifecycle, rollout::Command};
+pub use self::{node_lifecycle::NodeLifecycle, rollout::Command, writes::Write};
 use super::{
     admission::Admission,
     client::Client,
@@ -235,9 +235,8 @@ impl Controllers {
         prefetch(&self.watchers[id]);
     }
 
-    #[inline(always)]
-    pub fn prefetch_set(&self, set: SetId) {
-        self.replica_sets.prefetch(set);
+    pub fn replica_sets(&self) -> &ReplicaSets {
+        &self.replica_sets
     }
 
     pub fn finish(&mut self, cx: &mut Context) {

@@ -29,17 +29,30 @@ pub struct Kubelets {
     shared: Shared,
 }
 
+/// A guess at what a pod's next turn will change beyond the pod itself.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Outlook {
+    Admission,
+    Quiet,
+    Memory,
+    Readiness,
+    End,
+}
+
 /// What the workers of a node, or of the cluster, have in common.
 struct Shared {
     hosts: Vec<Host>,
     images: Images,
     volumes: Volumes,
+    /// By container, for the few pods in which one has exited or failed to pull.
+    back_offs: ByPod<SmallVec<[BackOff; 1]>>,
 }
 
 struct Host {
     relist_phase: Time,
     /// Pods whose sandbox is being made; they slow each other.
     starting: u32,
+    millicores: i64,
 }
 
 /// What the worker is blocked on, until `Worker::stage_until`. The indexes are of containers.
@@ -69,7 +82,8 @@ struct Worker {
     counted_as_starting: bool,
     initialized: bool,
     /// How the pod will end, once it is being stopped, and with what grace.
-    ending: Option<(Fate, Time)>,
+    ending: Option<Fate>,
+    grace: Time,
     slots: SmallVec<[Slot; 1]>,
 }
 
@@ -94,7 +108,6 @@ struct Slot {
     lives: u32,
     condemned_by: Option<ProbeKind>,
     stop: Stop,
-    back_off: BackOff,
     probers: [Prober; 3],
 }
 
@@ -112,8 +125,12 @@ struct Turn<'t, 'a> {
 impl Kubelets {
     pub fn new(cx: &mut Context) -> Self {
         let relist = delays::relist_period(cx.scenario);
-        let hosts = cx.scenario.nodes.iter().map(|_| Host { relist_phase: cx.within(relist), starting: 0 }).collect();
-        let shared = Shared { hosts, images: Images::default(), volumes: Volumes::default() };
+        let nodes = cx.scenario.nodes.iter();
+        let hosts = nodes
+            .map(|node| Host { relist_phase: cx.within(relist), starting: 0, millicores: node.allocatable.cpu })
+            .collect();
+        let shared =
+            Shared { hosts, images: Images::default(), volumes: Volumes::default(), back_offs: ByPod::default() };
         Self { workers: ByPod::default(), shared }
     }
 
@@ -127,7 +144,6 @@ impl Kubelets {
             lives: 0,
             condemned_by: None,
             stop: Stop::None,
-            back_off: BackOff::NONE,
             probers: [Prober::IDLE; 3],
         };
         let worker = Worker {
@@ -140,6 +156,7 @@ impl Kubelets {
             counted_as_starting: false,
             initialized: false,
             ending: None,
+            grace: Time::ZERO,
             slots: SmallVec::from_elem(slot, containers),
         };
         self.workers.insert(id, worker);
@@ -161,6 +178,17 @@ impl Kubelets {
         prefetch(&self.shared.hosts[node]);
     }
 
+    #[inline(always)]
+    pub fn outlook(&self, id: PodId) -> Outlook {
+        let Some(worker) = self.workers.get(id) else { return Outlook::Admission };
+        match worker.stage {
+            Stage::Starting(_) | Stage::Terminating => Outlook::Memory,
+            Stage::Idle if worker.sync_at > worker.wake_at => Outlook::Readiness,
+            Stage::CleaningUp => Outlook::End,
+            _ => Outlook::Quiet,
+        }
+    }
+
     pub fn wake(&mut self, cx: &mut Context, load: &mut dyn Load, id: PodId) {
         if let Some(worker) = self.workers.get_mut(id).filter(|worker| worker.wake_at == cx.now) {
             worker.wake_at = Time::NEVER;
@@ -170,10 +198,7 @@ impl Kubelets {
 
     pub fn pod_changed(&mut self, cx: &mut Context, load: &mut dyn Load, id: PodId, change: PodChange) {
         match change {
-            PodChange::Terminating => {
-                let grace = cx.cluster.pods[id].deleted.map(|(_, grace)| grace).unwrap_or_default();
-                self.stop(cx, load, id, Fate::Deleted, grace);
-            }
+            PodChange::Terminating => self.stop(cx, load, id, Fate::Deleted, cx.cluster.pods[id].grace),
             PodChange::Replanned => self
                 .take_turn(cx, load, id, |turn| (0..turn.worker.slots.len()).for_each(|index| turn.plan_probes(index))),
             PodChange::Ended(_) => self.forget(cx, load, id),
@@ -243,12 +268,13 @@ impl Kubelets {
     }
 
     fn forget(&mut self, cx: &mut Context, load: &mut dyn Load, id: PodId) {
-        if let Some(mut worker) = self.workers.remove(id) {
-            let mut turn = Turn::new(id, &mut worker, &mut self.shared, cx, load);
-            turn.freeze();
-            for waiting in turn.release_volumes() {
-                self.take_turn(cx, load, waiting, |turn| turn.remount_at(turn.cx.now));
-            }
+        let Some(worker) = self.workers.get_mut(id) else { return };
+        let mut turn = Turn::new(id, worker, &mut self.shared, cx, load);
+        turn.freeze();
+        let waiting = turn.release_volumes();
+        self.workers.discard(id);
+        for pod in waiting {
+            self.take_turn(cx, load, pod, |turn| turn.remount_at(turn.cx.now));
         }
     }
 

@@ -10,3 +10,9 @@ pub fn prefetch<T>(item: *const T) {
         branches::prefetch_read_data::<_, 0>(item.cast::<u8>().wrapping_add(last.min(line * CACHE_LINE)));
     }
 }
+
+/// Only the first lines of something that starts on one.
+#[inline(always)]
+pub fn prefetch_start<const LINES: usize, T>(item: *const T) {
+    (0..LINES).for_each(|line| prefetch(item.cast::<u8>().wrapping_add(line * CACHE_LINE)));
+}

@@ -40,6 +40,9 @@ pub enum Event {
     Sample,
 }
 
+/// The most events that `Queue::preview` shows at a time.
+pub const PREVIEW: usize = 32;
+
 type Turn = (Time, u32);
 
 /// Events that never move take a calendar; timers, of which each event has at most one, take a keyed one.
@@ -90,10 +93,10 @@ impl Queue {
         Some((time, event))
     }
 
-    /// An event that has about so many before it.
+    /// Some events that are about to come, and that it has not shown before.
     #[inline]
-    pub fn ahead(&self, distance: usize) -> Option<Event> {
-        self.fixed.ahead(distance).copied()
+    pub fn preview(&mut self) -> Option<impl Iterator<Item = Event>> {
+        self.fixed.preview().map(Iterator::copied)
     }
 
     fn note_first_timer(&mut self) {

@@ -89,6 +89,11 @@ impl Recorder {
         }
     }
 
+    #[inline(always)]
+    pub fn prefetch(&self, workload: WorkloadId) {
+        self.extremes.prefetch(workload);
+    }
+
     pub fn observe_workload(&mut self, cluster: &Cluster, workload: WorkloadId, now: Time) {
         if self.extremes.observe(cluster, workload, now)
             && let Some(detail) = &mut self.detail

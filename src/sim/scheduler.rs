@@ -23,9 +23,10 @@ use super::{
     client::Client,
     cluster::{ByPod, PodChange, PodId},
     context::Context,
+    prefetch::prefetch,
     queue::Event,
 };
-use crate::model::{NodeId, Reason, Time};
+use crate::model::{NodeId, Reason, TemplateId, Time};
 
 /// Pods that nothing has woken are tried again after 300 to 330 s.
 const FLUSH_AFTER: Time = Time::seconds(315);
@@ -93,8 +94,28 @@ impl<'a> Scheduler<'a> {
     }
 
     #[inline(always)]
-    pub fn prefetch(&self, pod: PodId) {
+    pub fn prefetch_seat(&self, pod: PodId) {
         self.ledger.seats.prefetch(pod);
+    }
+
+    #[inline(always)]
+    pub fn prefetch_room(&self, pod: PodId) {
+        self.ledger.seats.get(pod).into_iter().for_each(|seat| prefetch(&self.ledger.rooms[seat.position as usize]));
+    }
+
+    #[inline(always)]
+    pub fn prefetch_rules(&self, template: TemplateId) {
+        prefetch(&self.ledger.rules.templates[template]);
+    }
+
+    #[inline(always)]
+    pub fn prefetch_counters(&self, template: TemplateId) {
+        self.ledger.prefetch_counters(template);
+    }
+
+    #[inline(always)]
+    pub fn prefetch_counts(&self, pod: PodId) {
+        self.ledger.seats.get(pod).into_iter().for_each(|seat| self.ledger.prefetch_counts(seat));
     }
 
     fn enqueue(&mut self, cx: &mut Context, id: PodId) {

@@ -9,17 +9,25 @@ use std::{
 
 use crate::sim::prefetch::prefetch;
 
-/// Tables start at this size, which spares a small run their growing.
-const TYPICAL_PODS: usize = 24;
+/// Tables grow by this many at a time, so a small run does it once.
+pub(super) const TYPICAL_PODS: usize = 24;
 
+const GENERATION_BITS: u32 = 8;
+const LAST_GENERATION: u32 = (1 << GENERATION_BITS) - 1;
+
+/// A slot, then a generation that counts from 1. It is small so that an event or a change fits in a register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct PodId {
-    slot: u32,
-    generation: NonZeroU32,
+pub struct PodId(NonZeroU32);
+
+impl PodId {
+    #[inline(always)]
+    pub(super) fn slot(self) -> usize {
+        (self.0.get() >> GENERATION_BITS) as usize
+    }
 }
 
 pub struct ByPod<T> {
-    slots: Vec<Option<(NonZeroU32, T)>>,
+    slots: Vec<Option<(PodId, T)>>,
     len: usize,
 }
 
@@ -40,14 +48,14 @@ impl<T> ByPod<T> {
 
     #[inline(always)]
     pub fn get(&self, id: PodId) -> Option<&T> {
-        let (generation, item) = self.slots.get(id.slot as usize)?.as_ref()?;
-        (*generation == id.generation).then_some(item)
+        let (holder, item) = self.slots.get(id.slot())?.as_ref()?;
+        (*holder == id).then_some(item)
     }
 
     #[inline(always)]
     pub fn get_mut(&mut self, id: PodId) -> Option<&mut T> {
-        let (generation, item) = self.slots.get_mut(id.slot as usize)?.as_mut()?;
-        (*generation == id.generation).then_some(item)
+        let (holder, item) = self.slots.get_mut(id.slot())?.as_mut()?;
+        (*holder == id).then_some(item)
     }
 
     #[inline(always)]
@@ -57,31 +65,38 @@ impl<T> ByPod<T> {
 
     #[inline(always)]
     pub fn prefetch(&self, id: PodId) {
-        prefetch(self.slots.as_ptr().wrapping_add(id.slot as usize));
+        prefetch(self.slots.as_ptr().wrapping_add(id.slot()));
     }
 
     /// It replaces whatever this pod, or an earlier one in its slot, had here.
     #[inline]
     pub fn insert(&mut self, id: PodId, item: T) {
-        if self.slots.len() <= id.slot as usize {
-            self.slots.resize_with(TYPICAL_PODS.max(id.slot as usize + 1), || None);
+        if self.slots.len() <= id.slot() {
+            self.slots.resize_with((id.slot() + 1).next_multiple_of(TYPICAL_PODS), || None);
         }
-        let slot = &mut self.slots[id.slot as usize];
+        let slot = &mut self.slots[id.slot()];
         self.len += usize::from(slot.is_none());
-        *slot = Some((id.generation, item));
+        *slot = Some((id, item));
     }
 
     #[inline]
     pub fn remove(&mut self, id: PodId) -> Option<T> {
-        let (_, item) =
-            self.slots.get_mut(id.slot as usize)?.take_if(|(generation, _)| *generation == id.generation)?;
+        let (_, item) = self.slots.get_mut(id.slot())?.take_if(|(holder, _)| *holder == id)?;
         self.len -= 1;
         Some(item)
     }
 
+    /// Unlike `remove`, it copies nothing.
+    #[inline]
+    pub fn discard(&mut self, id: PodId) {
+        if self.contains(id) {
+            self.slots[id.slot()] = None;
+            self.len -= 1;
+        }
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (PodId, &T)> {
-        let slots = (0..).zip(&self.slots);
-        slots.filter_map(|(slot, held)| held.as_ref().map(|&(generation, ref item)| (PodId { slot, generation }, item)))
+        self.slots.iter().flatten().map(|(id, item)| (*id, item))
     }
 }
 
@@ -111,13 +126,17 @@ pub struct PodIds {
 impl PodIds {
     pub fn take(&mut self) -> PodId {
         self.freed.pop().unwrap_or_else(|| {
+            let first = self.slots.checked_mul(1 << GENERATION_BITS).expect("the limit on pods leaves slots to spare");
             self.slots += 1;
-            PodId { slot: self.slots - 1, generation: NonZeroU32::MIN }
+            PodId(NonZeroU32::MIN | first)
         })
     }
 
+    /// A slot that has run out of generations is not used again.
     pub fn free(&mut self, id: PodId) {
-        self.freed.push(PodId { generation: id.generation.saturating_add(1), ..id });
+        if id.0.get() & LAST_GENERATION < LAST_GENERATION {
+            self.freed.push(PodId(id.0.saturating_add(1)));
+        }
     }
 }
 
@@ -132,9 +151,21 @@ mod tests {
         names.insert(old, "old");
         ids.free(old);
         let new = ids.take();
-        assert_eq!((new.slot, names.get(new)), (old.slot, None));
+        assert_eq!((new.slot(), names.get(new)), (old.slot(), None));
         names.insert(new, "new");
         assert_eq!((names.get(old).copied(), names.remove(old), names.len()), (None, None, 1));
         assert_eq!(names.iter().collect::<Vec<_>>(), [(new, &"new")]);
+    }
+
+    #[test]
+    fn no_id_is_handed_out_twice() {
+        let mut ids = PodIds::default();
+        let take_and_free = |_| {
+            let id = ids.take();
+            ids.free(id);
+            id
+        };
+        let all: std::collections::HashSet<_> = (0..1_000).map(take_and_free).collect();
+        assert_eq!((all.len(), ids.slots), (1_000, 4));
     }
 }

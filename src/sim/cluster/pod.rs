@@ -3,7 +3,10 @@
 use super::{Change, Cluster, PodId, SetId, Tally};
 use crate::{
     model::{Activity, Counts, NodeId, RecordId, Resources, Scenario, Template, TemplateId, Time, WorkloadId},
-    sim::chance::{mix, name_of},
+    sim::{
+        chance::{mix, name_of},
+        prefetch::prefetch,
+    },
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,8 +63,9 @@ pub struct Pod {
     pub uid: u32,
     pub created: Time,
     pub ready_since: Time,
-    /// When deletion was asked for, and its grace period.
-    pub deleted: Option<(Time, Time)>,
+    /// When deletion was asked for, if ever, and with what grace period.
+    deleted: Time,
+    pub grace: Time,
     pub restarts: u32,
     /// What it shows as while it is not Ready. Once it has been Ready that is `Unready`, until a restart.
     pub doing: Activity,
@@ -72,8 +76,15 @@ pub struct Pod {
     pub available: bool,
     pub ended: bool,
     updated: bool,
-    place_in_set: u32,
-    place_on_node: u32,
+}
+
+/// Where a pod stands in the lists of its set and its node.
+///
+/// It is kept apart from the pod, because removing one pod from a list moves another, which then need not be read.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Places {
+    in_set: u32,
+    on_node: u32,
 }
 
 impl Pod {
@@ -90,7 +101,8 @@ impl Pod {
             uid,
             created,
             ready_since: Time::NEVER,
-            deleted: None,
+            deleted: Time::NEVER,
+            grace: Time::ZERO,
             restarts: 0,
             doing: Activity::Starting,
             bound: false,
@@ -100,8 +112,6 @@ impl Pod {
             available: false,
             ended: false,
             updated: false,
-            place_in_set: 0,
-            place_on_node: 0,
         }
     }
 
@@ -109,8 +119,12 @@ impl Pod {
         self.containers_ready && !self.gate_closed
     }
 
+    pub fn deleted(&self) -> Option<Time> {
+        Some(self.deleted).filter(|at| *at != Time::NEVER)
+    }
+
     pub fn is_active(&self) -> bool {
-        self.deleted.is_none() && !self.ended
+        self.deleted().is_none() && !self.ended
     }
 
     /// Whether its owner is outside the input.
@@ -194,6 +208,22 @@ impl Cluster<'_> {
         self.pods.get(id).filter(|pod| !pod.ended)
     }
 
+    #[inline(always)]
+    pub fn prefetch_places(&self, id: PodId) {
+        prefetch(&self.places[id.slot()]);
+    }
+
+    /// What its end will change in the lists of its set and its node.
+    #[inline(always)]
+    pub fn prefetch_listings(&self, id: PodId) {
+        let (pod, places) = (&self.pods[id], self.places[id.slot()]);
+        let in_set = pod.set.map(|set| (&self.sets[set].pods, places.in_set));
+        for (pods, place) in in_set.into_iter().chain(pod.node.map(|node| (&self.nodes[node].pods, places.on_node))) {
+            prefetch(pods.as_ptr().wrapping_add(place as usize));
+            pods.last().into_iter().for_each(|last| prefetch(last));
+        }
+    }
+
     pub fn workload_of(&self, pod: PodId) -> Option<WorkloadId> {
         self.pods[pod].set.map(|set| self.sets[set].workload)
     }
@@ -216,15 +246,18 @@ impl Cluster<'_> {
     pub fn create_pod(&mut self, pod: Pod) -> PodId {
         let id = self.pod_ids.take();
         self.pods.insert(id, pod);
+        if self.places.len() == id.slot() {
+            self.places.push(Places::default());
+        }
         self.join(id);
         self.note(id, PodChange::Created);
         id
     }
 
     pub fn bind(&mut self, id: PodId, node: NodeId) {
-        let place = self.nodes[node].pods.len() as u32;
+        self.places[id.slot()].on_node = self.nodes[node].pods.len() as u32;
         self.nodes[node].pods.push(id);
-        self.recount(id, |pod| (pod.node, pod.bound, pod.place_on_node) = (Some(node), true, place));
+        self.recount(id, |pod| (pod.node, pod.bound) = (Some(node), true));
         self.note(id, PodChange::Bound);
     }
 
@@ -266,8 +299,8 @@ impl Cluster<'_> {
     pub fn delete_pod(&mut self, id: PodId, now: Time, grace: Option<Time>) {
         let Some(pod) = self.pod(id) else { return };
         let grace = if pod.bound { grace.unwrap_or(self.scenario.templates[pod.template].grace) } else { Time::ZERO };
-        if pod.deleted.is_none() {
-            self.recount(id, |pod| pod.deleted = Some((now, grace)));
+        if pod.deleted().is_none() {
+            self.recount(id, |pod| (pod.deleted, pod.grace) = (now, grace));
             self.note(id, PodChange::Terminating);
         }
         if grace == Time::ZERO {
@@ -280,9 +313,9 @@ impl Cluster<'_> {
         let pod = &mut self.pods[id];
         pod.ended = true;
         if let Some(node) = pod.node.filter(|_| pod.bound) {
-            let place = pod.place_on_node;
+            let place = self.places[id.slot()].on_node;
             if let Some(moved) = swap_out(&mut self.nodes[node].pods, place) {
-                self.pods[moved].place_on_node = place;
+                self.places[moved.slot()].on_node = place;
             }
         }
         self.note(id, PodChange::Ended(fate));
@@ -290,8 +323,8 @@ impl Cluster<'_> {
 
     /// Once watchers have seen that it ended.
     pub fn forget_pod(&mut self, id: PodId) {
-        self.pods.remove(id);
-        self.processes.remove(id);
+        self.pods.discard(id);
+        self.processes.discard(id);
         self.pod_ids.free(id);
     }
 
@@ -326,7 +359,7 @@ impl Cluster<'_> {
         let pod = &mut self.pods[id];
         pod.updated = updated;
         if let Some(set) = pod.set {
-            pod.place_in_set = self.sets[set].pods.len() as u32;
+            self.places[id.slot()].in_set = self.sets[set].pods.len() as u32;
             self.sets[set].pods.push(id);
             self.sets[set].restarts += pod.restarts;
         }
@@ -335,10 +368,11 @@ impl Cluster<'_> {
 
     fn leave(&mut self, id: PodId) {
         self.shift(id, self.pods[id].share(), Share::default());
-        let Pod { set: Some(set), place_in_set, restarts, .. } = self.pods[id] else { return };
+        let Pod { set: Some(set), restarts, .. } = self.pods[id] else { return };
+        let place = self.places[id.slot()].in_set;
         self.sets[set].restarts -= restarts;
-        if let Some(moved) = swap_out(&mut self.sets[set].pods, place_in_set) {
-            self.pods[moved].place_in_set = place_in_set;
+        if let Some(moved) = swap_out(&mut self.sets[set].pods, place) {
+            self.places[moved.slot()].in_set = place;
         }
     }
 

@@ -12,6 +12,7 @@ use crate::{
     sim::{
         cluster::{Pod, PodChange, PodId, SetId},
         context::Context,
+        prefetch::prefetch,
     },
 };
 
@@ -67,7 +68,7 @@ enum Entrant {
 ///
 /// An entrant is entered again whenever its rank may have fallen. One whose rank has risen is found out when it
 /// comes to the top.
-pub(super) struct Ranking {
+pub struct Ranking {
     set: SetId,
     /// As they stood at first, with the lowest at the end; then those entered since.
     sorted: Vec<(Rank, Entrant)>,
@@ -149,6 +150,24 @@ impl Ranking {
         }
         let entrant = self.entrant(cx, id);
         self.enter(entrant, self.lowest(cx, entrant, None));
+    }
+
+    #[inline(always)]
+    pub fn prefetch_node(&self, node: NodeId) {
+        for nodes in [&self.used, &self.shared] {
+            prefetch(&nodes.as_slice()[node.0 as usize / usize::BITS as usize]);
+        }
+    }
+
+    #[inline(always)]
+    pub fn prefetch_first(&self) {
+        self.sorted.last().into_iter().for_each(|entry| prefetch(entry));
+    }
+
+    /// The likeliest next victim.
+    #[inline(always)]
+    pub fn first(&self) -> Option<PodId> {
+        self.sorted.last().map(|((_, pod), _)| *pod)
     }
 
     fn pop(&mut self) -> Option<(Rank, Entrant)> {

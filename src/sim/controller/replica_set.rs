@@ -71,10 +71,10 @@ struct Sync {
     retried: bool,
     /// Whether this sync began straight after a status write, before its cache could show that.
     outdated: bool,
-    ranking: Option<Ranking>,
+    ranking: Option<Box<Ranking>>,
 }
 
-pub(super) struct ReplicaSets {
+pub struct ReplicaSets {
     syncs: Vec<Sync>,
     client: Client,
     free_workers: u32,
@@ -92,8 +92,18 @@ impl ReplicaSets {
     }
 
     #[inline(always)]
-    pub(super) fn prefetch(&self, set: SetId) {
-        prefetch(&self.syncs[set]);
+    pub fn prefetch(&self, set: SetId) {
+        prefetch(self.syncs.as_ptr().wrapping_add(set.0 as usize));
+    }
+
+    #[inline(always)]
+    pub fn next_write(&self, set: SetId) -> Option<&Write> {
+        self.syncs[set].writes.next()
+    }
+
+    #[inline(always)]
+    pub fn ranking(&self, set: SetId) -> Option<&Ranking> {
+        self.syncs.get(set.0 as usize)?.ranking.as_deref()
     }
 
     fn sync_of(&mut self, cx: &Context, set: SetId) -> &mut Sync {
@@ -152,7 +162,9 @@ impl ReplicaSets {
         let surplus = sync.status.replicas.saturating_sub(set.spec).min(BURST);
         if surplus > 0 {
             let is_emptied = set.spec == 0;
-            for victim in sync.ranking.get_or_insert_with(|| Ranking::new(cx, id)).victims(cx, surplus as usize) {
+            for victim in
+                sync.ranking.get_or_insert_with(|| Box::new(Ranking::new(cx, id))).victims(cx, surplus as usize)
+            {
                 sync.writes.send(cx, &mut self.client, Write::Delete(victim));
             }
             sync.ranking.take_if(|_| is_emptied);

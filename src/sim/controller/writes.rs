@@ -19,7 +19,7 @@ pub(super) struct Api<'t> {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Write {
+pub enum Write {
     Create { set: SetId, ordinal: Option<u32>, pinned: Option<NodeId> },
     Delete(PodId),
 }
@@ -51,6 +51,10 @@ impl Writes {
         self.under_way.front().map_or(Time::NEVER, |(time, _)| *time)
     }
 
+    pub(super) fn next(&self) -> Option<&Write> {
+        self.under_way.front().map(|(_, write)| write)
+    }
+
     /// Carries out those that are due.
     pub(super) fn land(&mut self, cx: &mut Context, api: &mut Api, mut landed: impl FnMut(Write)) {
         while let Some((_, write)) = self.under_way.pop_front_if(|(time, _)| *time <= cx.now) {
@@ -68,6 +72,10 @@ impl Writes {
                 api.client.write(cx.now);
             }
             landed(write);
+        }
+        if self.under_way.is_empty() {
+            // This rewinds the ring, so that the next write goes where the last one did, which is still in the cache.
+            self.under_way.clear();
         }
     }
 

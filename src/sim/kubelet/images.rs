@@ -106,7 +106,8 @@ impl Turn<'_, '_> {
         self.cx
             .pod_event(Reason::Failed, self.id, |_| format!("Failed to pull image {:?}: ErrImagePull", image.as_str()));
         self.blame(index, Cause::PullFailed);
-        let wait = self.worker.slots[index].back_off.lengthen(self.cx.now);
+        let now = self.cx.now;
+        let wait = self.back_off(index).lengthen(now);
         self.retry_after(self.cx.now + wait, || format!("Back-off pulling image {:?}", image.as_str()));
         false
     }

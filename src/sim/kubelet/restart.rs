@@ -1,5 +1,7 @@
 //! Crash back-off: 0, 10, 20, 40 s and so on up to 300 s, noticed only when a failed sync is tried again.
 
+use smallvec::smallvec;
+
 use super::{Turn, delays};
 use crate::model::{Activity, Reason, Subject, Time};
 
@@ -16,7 +18,7 @@ pub(super) struct BackOff {
 }
 
 impl BackOff {
-    pub(super) const NONE: Self = Self { wait: Time::ZERO, last_attempt: Time::ZERO, finished: None };
+    const NONE: Self = Self { wait: Time::ZERO, last_attempt: Time::ZERO, finished: None };
 
     pub(super) fn lengthen(&mut self, now: Time) -> Time {
         let remembered = now - self.last_attempt <= FORGOTTEN_AFTER;
@@ -38,14 +40,24 @@ impl BackOff {
 }
 
 impl Turn<'_, '_> {
+    pub(super) fn back_off(&mut self, index: usize) -> &mut BackOff {
+        if !self.shared.back_offs.contains(self.id) {
+            self.shared.back_offs.insert(self.id, smallvec![BackOff::NONE; self.worker.slots.len()]);
+        }
+        &mut self.shared.back_offs[self.id][index]
+    }
+
     pub(super) fn passes_back_off(&mut self, index: usize) -> bool {
-        let ends = self.process(index).ends;
-        let back_off = &mut self.worker.slots[index].back_off;
+        let (now, ends) = (self.cx.now, self.process(index).ends);
+        if ends.is_never() {
+            return true;
+        }
+        let back_off = self.back_off(index);
         // After a probe's kill the status is still the one from before it, so the attempt sees the exit before.
-        let verdict = back_off.attempt(self.cx.now);
-        back_off.finished = (!ends.is_never()).then_some(ends);
+        let verdict = back_off.attempt(now);
+        back_off.finished = Some(ends);
         if verdict.is_err() {
-            let (name, allowed) = (self.template.containers[index].name, { *back_off }.attempt(self.cx.now).err());
+            let (allowed, name) = ({ *back_off }.attempt(now).err(), self.template.containers[index].name);
             self.retry_after(allowed.unwrap_or(self.cx.now), || format!("Back-off restarting failed container {name}"));
         }
         verdict.is_ok()

@@ -26,13 +26,10 @@ impl Turn<'_, '_> {
     pub(super) fn make_sandbox(&mut self) {
         let now = self.cx.now;
         self.worker.slots.iter_mut().for_each(|slot| slot.probers = [Prober::ticking_from(now); 3]);
+        let host = &self.shared.hosts[self.node];
         let took = match &self.cx.scenario.delays.pod_start {
             Some(given) => given.time(&mut self.cx.noise),
-            None => delays::sandbox(
-                self.cx,
-                self.shared.hosts[self.node].starting,
-                self.cx.scenario.nodes[self.node].allocatable.cpu,
-            ),
+            None => delays::sandbox(self.cx, host.starting, host.millicores),
         };
         self.launch(0, now + took);
     }

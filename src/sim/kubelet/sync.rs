@@ -41,7 +41,7 @@ impl Turn<'_, '_> {
         (0..self.worker.slots.len()).for_each(|index| self.publish(index));
         self.publish_readiness();
         if let Some(fate) = self.fate() {
-            self.worker.ending = Some((fate, self.template.grace));
+            (self.worker.ending, self.worker.grace) = (Some(fate), self.template.grace);
             return self.terminate();
         }
         match self.worker.slots.iter().position(|slot| slot.condemned_by.is_some()) {
@@ -96,7 +96,7 @@ impl Turn<'_, '_> {
         if ready != self.cx.cluster.pods[self.id].containers_ready {
             self.cx.cluster.edit_readiness(self.id, self.cx.now, |pod| {
                 pod.containers_ready = ready;
-                if ready && pod.deleted.is_none() {
+                if ready && pod.deleted().is_none() {
                     pod.doing = Activity::Unready;
                 }
             });

@@ -51,8 +51,9 @@ fn whole_seconds(span: Time) -> Time {
 
 impl Turn<'_, '_> {
     pub(super) fn ask_to_stop(&mut self, fate: Fate, grace: Time) {
-        let grace = self.worker.ending.map_or(grace.max(Time::SECOND), |(_, earlier)| earlier);
-        self.worker.ending = Some((fate, grace));
+        if self.worker.ending.replace(fate).is_none() {
+            self.worker.grace = grace.max(Time::SECOND);
+        }
         if self.worker.stage == Stage::Mounting {
             self.end_sync();
         }
@@ -60,13 +61,12 @@ impl Turn<'_, '_> {
     }
 
     pub(super) fn terminate(&mut self) {
-        let grace = self.worker.ending.map(|(_, grace)| grace).unwrap_or_default();
         self.enter(Stage::Terminating, Time::NEVER);
         for index in 0..self.worker.slots.len() {
             self.end_probe(index, ProbeKind::Startup);
             self.end_probe(index, ProbeKind::Liveness);
             if self.process(index).alive {
-                self.begin_stop(index, grace, None);
+                self.begin_stop(index, self.worker.grace, None);
             }
         }
         self.check_all_stopped();
@@ -177,7 +177,7 @@ impl Turn<'_, '_> {
                 self.launch(0, self.cx.now);
             }
             _ => {
-                self.worker.slots[index].back_off.finished = Some(self.process(index).ends);
+                self.back_off(index).finished = Some(self.process(index).ends);
                 let seen = self.seen_at(self.cx.now);
                 self.worker.sync_at = self.worker.sync_at.min(seen);
             }
@@ -233,7 +233,7 @@ impl Turn<'_, '_> {
             return;
         }
         let now = self.cx.now;
-        if matches!(self.worker.ending, Some((Fate::Succeeded | Fate::Failed, _))) {
+        if matches!(self.worker.ending, Some(Fate::Succeeded | Fate::Failed)) {
             return self.enter(Stage::CleaningUp, now);
         }
         let took = delays::pod_stop(self.cx);
@@ -253,7 +253,7 @@ impl Turn<'_, '_> {
     pub(super) fn clean_up(&mut self) {
         (0..self.worker.slots.len()).for_each(|index| self.end_probes(index));
         self.enter(Stage::Frozen, Time::NEVER);
-        self.cx.cluster.end_pod(self.id, self.worker.ending.map_or(Fate::Deleted, |(fate, _)| fate));
+        self.cx.cluster.end_pod(self.id, self.worker.ending.unwrap_or(Fate::Deleted));
     }
 
     /// Everything stops without a word: the node has failed, or the pod object was removed by force.

@@ -1,14 +1,15 @@
 //! A priority queue that stays quick with very many events.
 //!
 //! A few events go in a heap. Beyond that, later ones wait unsorted by page of time. When a page's turn comes it is
-//! dealt out into slots, and each slot is sorted when its own turn comes.
+//! dealt out into slots, and each slot is sorted when its own turn comes. Replies of the API server all take about
+//! as long, so they come in order, and wait in a lane that needs no sorting.
 
 use std::{
     cmp::Ordering,
     collections::{BTreeMap, BinaryHeap, VecDeque},
 };
 
-use super::Turn;
+use super::{PREVIEW, Turn};
 use crate::model::Time;
 
 const SMALL_HEAP: usize = 64;
@@ -16,7 +17,9 @@ const SMALL_HEAP: usize = 64;
 const SLOT_BITS: u32 = 20;
 const SLOTS: usize = 512;
 /// Slots are opened until there are this many entries.
-const BATCH: usize = 16;
+const BATCH: usize = PREVIEW;
+/// The lane takes nothing later than this, which would keep all that is sooner out of it.
+const SOON: Time = Time::millis(10);
 
 struct Entry<T> {
     time: Time,
@@ -62,6 +65,11 @@ impl<T> Eq for Entry<T> {}
 pub(super) struct Calendar<T> {
     /// Any entry may be here, and those before `next_slot` that came late must be.
     heap: BinaryHeap<Entry<T>>,
+    lane: VecDeque<Entry<T>>,
+    /// The time of the last entry that was taken.
+    now: Time,
+    /// How many at the front of `lane` and of `open` have been previewed.
+    previewed: [usize; 2],
     /// The slots that were opened last, in order.
     open: VecDeque<Entry<T>>,
     next_slot: u64,
@@ -76,8 +84,16 @@ fn page_and_place(slot: u64) -> (u64, usize) {
 
 impl<T> Calendar<T> {
     pub(super) fn new() -> Self {
-        let (heap, open) = (BinaryHeap::with_capacity(32), VecDeque::new());
-        Self { heap, open, next_slot: 0, slots: Vec::new(), pages: BTreeMap::new() }
+        Self {
+            heap: BinaryHeap::with_capacity(32),
+            lane: VecDeque::with_capacity(16),
+            now: Time::ZERO,
+            previewed: [0; 2],
+            open: VecDeque::new(),
+            next_slot: 0,
+            slots: Vec::new(),
+            pages: BTreeMap::new(),
+        }
     }
 
     fn is_within_a_page(&self) -> bool {
@@ -92,7 +108,9 @@ impl<T> Calendar<T> {
     pub(super) fn push(&mut self, (time, sequence): Turn, item: T) {
         let entry = Entry { time, sequence, item };
         let (page, place) = page_and_place(entry.slot());
-        if entry.slot() < self.next_slot || self.heap.len() < SMALL_HEAP && !self.has_unopened() {
+        if time <= self.now + SOON && self.lane.back().is_none_or(|last| last.time <= time) {
+            self.lane.push_back(entry);
+        } else if entry.slot() < self.next_slot || self.heap.len() < SMALL_HEAP && !self.has_unopened() {
             self.heap.push(entry);
         } else if self.is_within_a_page() && page == page_and_place(self.next_slot).0 {
             self.slots[place].push(entry);
@@ -101,25 +119,33 @@ impl<T> Calendar<T> {
         }
     }
 
-    /// An entry that has about so many before it.
+    /// A few entries that are about to come, once all that were shown before from the same line have been taken.
     #[inline]
-    pub(super) fn ahead(&self, distance: usize) -> Option<&T> {
-        self.open.get(distance).map(|entry| &entry.item)
+    pub(super) fn preview(&mut self) -> Option<impl Iterator<Item = &T>> {
+        let mut lines = [&self.lane, &self.open].into_iter().zip(&mut self.previewed);
+        let (line, previewed) = lines.find(|(line, previewed)| **previewed == 0 && !line.is_empty())?;
+        *previewed = line.len().min(BATCH);
+        Some(line.range(..*previewed).map(|entry| &entry.item))
     }
 
     /// The first entry, if it comes before `limit`.
     #[inline]
     pub(super) fn pop_before(&mut self, limit: Turn) -> Option<(Time, T)> {
-        let first_in_heap = self.heap.peek().map_or(u128::MAX, Entry::key);
+        let in_heap = self.heap.peek().map_or(u128::MAX, Entry::key);
+        let in_lane = self.lane.front().map_or(u128::MAX, Entry::key);
+        let rival = in_heap.min(in_lane).min(key(limit));
         if self.open.len() < BATCH && self.has_unopened() {
-            self.open_more(first_in_heap.min(key(limit)));
+            self.open_more(rival);
         }
-        let entry = match self.open.front().map(Entry::key) {
-            Some(first) if first < first_in_heap => self.open.pop_front_if(|_| first < key(limit)),
-            _ if first_in_heap < key(limit) => self.heap.pop(),
-            _ => None,
+        let (entry, line) = match self.open.pop_front_if(|first| first.key() < rival) {
+            Some(entry) => (entry, Some(1)),
+            None if rival == key(limit) => return None,
+            None if rival == in_lane => (self.lane.pop_front()?, Some(0)),
+            None => (self.heap.pop()?, None),
         };
-        entry.map(|entry| (entry.time, entry.item))
+        line.into_iter().for_each(|line| self.previewed[line] = self.previewed[line].saturating_sub(1));
+        self.now = entry.time;
+        Some((entry.time, entry.item))
     }
 
     /// A page is left alone until it may hold the first entry; until then, earlier pages can still come into being.

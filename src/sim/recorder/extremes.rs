@@ -5,7 +5,10 @@ use crate::{
         Counts, Figure, Figures, Kind, Outcome, Resources, Scenario, Scope, Time, VersionId, Workload, WorkloadId,
         with_ids,
     },
-    sim::cluster::{Cluster, Standing},
+    sim::{
+        cluster::{Cluster, Standing},
+        prefetch::prefetch,
+    },
 };
 
 #[derive(Default)]
@@ -127,6 +130,11 @@ impl Extremes {
         };
         let workloads = scenario.workloads.iter().map(watched).collect();
         Self { progress: Progress::default(), first_step: scenario.first_step(), total: Track::NEW, workloads }
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, id: WorkloadId) {
+        prefetch(&self.workloads[id]);
     }
 
     pub fn observe_total(&mut self, cluster: &Cluster) {

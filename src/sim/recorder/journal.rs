@@ -11,7 +11,7 @@ fn activity(pod: &Pod) -> Activity {
         _ if pod.ended => Activity::Over,
         _ if !pod.bound => Activity::Pending,
         Activity::PreStop | Activity::Stopping => pod.doing,
-        _ if pod.deleted.is_some() => Activity::Stopping,
+        _ if pod.deleted().is_some() => Activity::Stopping,
         _ if pod.available => Activity::Available,
         _ if pod.is_ready() => Activity::Ready,
         doing => doing,
@@ -48,7 +48,7 @@ impl Recorder {
         let Some(record) = self.record(pod) else { return };
         record.workload = cluster.workload_of(id).or(record.workload);
         record.restarts = pod.restarts;
-        record.deleted = pod.deleted.map(|(at, _)| at);
+        record.deleted = pod.deleted();
         if pod.bound {
             (record.node, record.scheduled) = (pod.node, record.scheduled.or(Some(now)));
         }
@@ -56,7 +56,7 @@ impl Recorder {
             record.ready.get_or_insert(now);
         }
         if let PodChange::Ended(fate) = change {
-            record.gone = pod.deleted.map(|_| now);
+            record.gone = pod.deleted().map(|_| now);
             record.evicted = fate == Fate::Evicted;
         }
         record.activities.pop_if(|(since, _)| *since == now);

@@ -33,12 +33,13 @@ impl Search {
         if pinned.is_some() || first_choice.is_some() {
             return first_choice;
         }
+        let rules = &ledger.rules.templates[pod.template_id];
+        spread::prefetch(ledger, rules, self.next_start);
         self.sample(cx, ledger, pod);
         if self.window.feasible == 0 {
             return None;
         }
         if self.window.feasible > 1 {
-            let rules = &ledger.rules.templates[pod.template_id];
             spread::score(ledger, rules, &mut self.spread, &mut self.window);
             affinity::score(ledger, rules, &mut self.counts, &mut self.window);
         }

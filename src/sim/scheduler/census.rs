@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, ops::Range};
 use smallvec::SmallVec;
 
 use super::Rules;
-use crate::model::{Labels, NodeId, PlacementId, Scenario, Taint, Ustr, ids, limits};
+use crate::{
+    model::{Labels, NodeId, PlacementId, Scenario, Taint, Ustr, ids, limits},
+    sim::prefetch::prefetch,
+};
 
 ids!(CounterId);
 
@@ -58,6 +61,8 @@ pub(super) struct Territory {
     /// The nodes that are present in each domain, and how many domains have any.
     members: Vec<u32>,
     pub(super) inhabited: u32,
+    /// The nodes that are present, but in no domain.
+    pub(super) outsiders: u32,
 }
 
 impl Territory {
@@ -78,12 +83,14 @@ impl Territory {
 
     pub(super) fn count_node(&mut self, position: u32, change: i32) {
         let domain = self.domains[position as usize];
-        if domain != NO_DOMAIN {
-            self.members.resize(self.members.len().max(domain as usize + 1), 0);
-            let members = &mut self.members[domain as usize];
-            let before = std::mem::replace(members, members.wrapping_add_signed(change));
-            self.inhabited = self.inhabited + u32::from(*members > 0) - u32::from(before > 0);
+        if domain == NO_DOMAIN {
+            self.outsiders = self.outsiders.wrapping_add_signed(change);
+            return;
         }
+        self.members.resize(self.members.len().max(domain as usize + 1), 0);
+        let members = &mut self.members[domain as usize];
+        let before = std::mem::replace(members, members.wrapping_add_signed(change));
+        self.inhabited = self.inhabited + u32::from(*members > 0) - u32::from(before > 0);
     }
 
     /// More than the largest domain.
@@ -110,14 +117,26 @@ pub(super) struct Counter {
 }
 
 impl Counter {
-    /// It looks first where an even spread would have the domain, since each step of a search waits for memory.
+    /// Where an even spread would have the domain.
+    #[inline(always)]
+    fn guess(&self, domain: Domain) -> usize {
+        match usize::from(self.last) + 1 {
+            span if span == self.counts.len() => domain.into(),
+            span => usize::from(domain) * self.counts.len() / span,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch(&self, domain: Domain) {
+        let first = self.counts.as_ptr().wrapping_add(self.guess(domain).saturating_sub(NEAR));
+        prefetch(first.cast::<[(Domain, u32); 3 * NEAR]>());
+    }
+
+    /// It looks near its guess first, since each step of a search waits for memory.
     #[inline(always)]
     fn find(&self, domain: Domain) -> Result<usize, usize> {
         let counts = &self.counts[..];
-        let guess = match usize::from(self.last) + 1 {
-            span if span == counts.len() => domain.into(),
-            span => usize::from(domain) * counts.len() / span,
-        };
+        let guess = self.guess(domain);
         if counts.get(guess).is_some_and(|(found, _)| *found == domain) {
             return Ok(guess);
         }

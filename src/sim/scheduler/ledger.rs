@@ -15,6 +15,7 @@ use crate::{
     sim::{
         cluster::{ByPod, Pod, PodId},
         context::Context,
+        prefetch::prefetch,
     },
 };
 
@@ -71,7 +72,7 @@ pub(super) struct Seat {
 
 impl Seat {
     fn of(pod: &Pod, position: u32) -> Self {
-        Self { position, template: pod.template, requests: pod.requests, live: pod.deleted.is_none() }
+        Self { position, template: pod.template, requests: pod.requests, live: pod.deleted().is_none() }
     }
 }
 
@@ -169,6 +170,17 @@ impl<'a> Ledger<'a> {
     #[inline]
     pub(super) fn census(&self, id: CounterId) -> Census<'_> {
         Census { counter: &self.counters[id], territory: &self.territories[self.rules.counters[id].scope] }
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch_counters(&self, template: TemplateId) {
+        self.rules.templates[template].feeds.iter().for_each(|id| prefetch(&self.counters[*id]));
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch_counts(&self, seat: &Seat) {
+        let feeds = self.rules.templates[seat.template].feeds.iter().map(|id| self.census(*id));
+        feeds.for_each(|census| census.counter.prefetch(census.territory.domains[seat.position as usize]));
     }
 
     pub(super) fn seat(&mut self, cx: &Context, id: PodId, position: u32) {

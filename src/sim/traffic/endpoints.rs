@@ -70,7 +70,7 @@ fn list_for(cx: &Context, route: &Route, id: PodId) -> Option<List> {
         }
         _ => List::Ready,
     };
-    match pod.deleted {
+    match pod.deleted() {
         _ if cx.scenario.services[service].publishes_unready => Some(side),
         _ if !pod.containers_ready => None,
         None => Some(side),

@@ -1,52 +1,170 @@
 //! Fetches what the coming events will need from memory. It changes nothing but speed.
 //!
-//! In a large cluster an event mostly waits for memory, one pointer after another. So a pod's event is looked at three
-//! times on its way to the front, and each look fetches what the one before has brought within reach.
+//! In a large cluster an event mostly waits for memory, one pointer after another. So the next few events are gone
+//! through several times, and each pass asks for what the one before has brought within reach. Their waits overlap.
+
+use smallvec::SmallVec;
 
 use super::World;
-use crate::sim::{cluster::PodId, prefetch::prefetch, queue::Event};
+use crate::{
+    model::{NodeId, WorkloadId},
+    sim::{
+        cluster::{Pod, PodId, SetId},
+        controller::Write,
+        kubelet::Outlook,
+        prefetch::{prefetch, prefetch_start},
+        queue::{Event, PREVIEW},
+    },
+};
+
+/// Fewer pods than this stay in the cache.
+const MANY_PODS: usize = 2_000;
+
+type Few<T> = SmallVec<[T; PREVIEW]>;
+
+/// The subjects of the coming events. Each pass sorts them further.
+#[derive(Default)]
+struct Coming<'c> {
+    turns: Few<PodId>,
+    replies: Few<SetId>,
+    syncs: Few<WorkloadId>,
+    placed: Few<&'c Pod>,
+    /// Sets whose counts will change.
+    counted: Few<SetId>,
+    bindings: Few<(NodeId, SetId)>,
+    ends: Few<PodId>,
+    writing: Few<SetId>,
+    shrinking: Few<SetId>,
+    victims: Few<PodId>,
+}
 
 impl World<'_> {
     #[inline]
-    pub(super) fn look_ahead(&self) {
-        let (cluster, templates) = (&self.cx.cluster, &self.cx.scenario.templates);
-        match self.cx.queue.ahead(5) {
-            Some(Event::Kubelet(id) | Event::Bind(id)) => {
-                cluster.pods.prefetch(id);
-                cluster.processes.prefetch(id);
-                self.kubelets.prefetch_worker(id);
-            }
-            Some(Event::SetReply(set)) => {
-                prefetch(&cluster.sets[set]);
-                self.controllers.prefetch_set(set);
-            }
-            Some(Event::Sync(workload)) => {
-                prefetch(&cluster.workloads[workload]);
-                self.controllers.prefetch_watcher(workload);
-            }
-            Some(_) => (),
-            None => return,
-        }
-        if let Some(id) = self.pod_ahead(3)
-            && let Some(pod) = cluster.pods.get(id)
-            && let Some(node) = pod.node
+    pub(super) fn look_ahead(&mut self) {
+        if self.cx.cluster.pods.len() >= MANY_PODS
+            && let Some(events) = self.cx.queue.preview().map(Few::from_iter)
         {
-            prefetch(&templates[pod.template].containers);
-            prefetch(&cluster.nodes[node]);
-            self.memory.prefetch(node);
-            self.kubelets.prefetch_host(node);
-            self.scheduler.prefetch(id);
-        }
-        if let Some(pod) = self.pod_ahead(1).and_then(|id| cluster.pods.get(id)) {
-            prefetch(templates[pod.template].containers.as_ptr());
+            self.look_at(&events);
         }
     }
 
-    #[inline(always)]
-    fn pod_ahead(&self, distance: usize) -> Option<PodId> {
-        match self.cx.queue.ahead(distance)? {
-            Event::Kubelet(pod) | Event::Bind(pod) => Some(pod),
-            _ => None,
+    #[inline(never)]
+    fn look_at(&self, events: &[Event]) {
+        let coming = &mut Coming::default();
+        self.first_pass(events, coming);
+        self.second_pass(coming);
+        self.third_pass(coming);
+        self.last_passes(coming);
+    }
+
+    fn first_pass(&self, events: &[Event], coming: &mut Coming) {
+        for event in events {
+            match *event {
+                Event::Kubelet(pod) | Event::Bind(pod) => coming.turns.push(pod),
+                Event::SetReply(set) => coming.replies.push(set),
+                Event::Sync(workload) => coming.syncs.push(workload),
+                _ => (),
+            }
         }
+        coming.turns.iter().for_each(|pod| self.prefetch_pod(*pod));
+        coming.replies.iter().for_each(|set| self.prefetch_set(*set));
+        coming.syncs.iter().for_each(|workload| self.prefetch_workload(*workload));
+    }
+
+    fn second_pass<'c>(&'c self, coming: &mut Coming<'c>) {
+        let (cx, cluster) = (&self.cx, &self.cx.cluster);
+        for &id in &coming.turns {
+            let Some(pod @ &Pod { node: Some(node), .. }) = cluster.pods.get(id) else { continue };
+            coming.placed.push(pod);
+            prefetch_start::<2, _>(&cx.scenario.templates[pod.template]);
+            self.kubelets.prefetch_host(node);
+            match self.kubelets.outlook(id) {
+                Outlook::Quiet => (),
+                Outlook::Memory => self.memory.prefetch(node),
+                Outlook::Readiness => coming.counted.extend(pod.set),
+                outlook @ (Outlook::Admission | Outlook::End) => {
+                    coming.counted.extend(pod.set);
+                    cluster.prefetch_places(id);
+                    prefetch(&cluster.nodes[node]);
+                    if outlook == Outlook::End {
+                        coming.ends.push(id);
+                        self.scheduler.prefetch_seat(id);
+                        self.scheduler.prefetch_rules(pod.template);
+                    } else {
+                        coming.bindings.extend(pod.set.map(|set| (node, set)));
+                    }
+                }
+            }
+        }
+        coming.counted.iter().for_each(|set| self.prefetch_set(*set));
+        for &id in &coming.replies {
+            let set = &cluster.sets[id];
+            self.controllers.prefetch_watcher(set.workload);
+            if let Some(write) = self.controllers.replica_sets().next_write(id) {
+                coming.writing.push(id);
+                prefetch(write);
+                prefetch_start::<3, _>(&cx.scenario.templates[set.template]);
+                self.prefetch_workload(set.workload);
+                self.scheduler.prefetch_rules(set.template);
+            }
+        }
+        for &id in &coming.syncs {
+            cx.version(id).into_iter().for_each(|version| prefetch(version));
+            if let [.., old, new] = cluster.workloads[id].sets[..] {
+                coming.shrinking.push(old);
+                self.prefetch_set(old);
+                self.prefetch_set(new);
+            }
+        }
+    }
+
+    fn third_pass(&self, coming: &mut Coming) {
+        let (cx, cluster, sets) = (&self.cx, &self.cx.cluster, self.controllers.replica_sets());
+        coming.placed.iter().for_each(|pod| prefetch(cx.scenario.templates[pod.template].containers.as_ptr()));
+        coming.counted.iter().for_each(|set| self.prefetch_workload(cluster.sets[*set].workload));
+        for &pod in &coming.ends {
+            cluster.prefetch_listings(pod);
+            self.scheduler.prefetch_room(pod);
+        }
+        for &set in &coming.writing {
+            self.scheduler.prefetch_counters(cluster.sets[set].template);
+            if let Some(&Write::Delete(pod)) = sets.next_write(set) {
+                coming.victims.push(pod);
+                self.prefetch_pod(pod);
+                self.scheduler.prefetch_seat(pod);
+            }
+        }
+        coming.shrinking.iter().filter_map(|set| sets.ranking(*set)).for_each(|ranking| prefetch(ranking));
+    }
+
+    fn last_passes(&self, coming: &Coming) {
+        let (cluster, sets) = (&self.cx.cluster, self.controllers.replica_sets());
+        let rankings = || coming.shrinking.iter().filter_map(|set| sets.ranking(*set));
+        let older = |set: SetId| cluster.workloads[cluster.sets[set].workload].sets.iter().rev().nth(1).copied();
+        let rivals = || coming.bindings.iter().filter_map(|&(node, set)| Some((node, sets.ranking(older(set)?)?)));
+        rankings().for_each(|ranking| ranking.prefetch_first());
+        coming.victims.iter().for_each(|pod| self.scheduler.prefetch_counts(*pod));
+        rivals().for_each(|(node, ranking)| ranking.prefetch_node(node));
+        rankings().filter_map(|ranking| ranking.first()).for_each(|pod| cluster.pods.prefetch(pod));
+    }
+
+    #[inline(always)]
+    fn prefetch_pod(&self, id: PodId) {
+        self.cx.cluster.pods.prefetch(id);
+        self.cx.cluster.processes.prefetch(id);
+        self.kubelets.prefetch_worker(id);
+    }
+
+    #[inline(always)]
+    fn prefetch_set(&self, set: SetId) {
+        prefetch(&self.cx.cluster.sets[set]);
+        self.controllers.replica_sets().prefetch(set);
+    }
+
+    #[inline(always)]
+    fn prefetch_workload(&self, id: WorkloadId) {
+        prefetch(&self.cx.cluster.workloads[id]);
+        self.controllers.prefetch_watcher(id);
+        self.cx.recorder.prefetch(id);
     }
 }

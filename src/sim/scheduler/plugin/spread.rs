@@ -1,7 +1,10 @@
 //! PodTopologySpread. Terminating pods do not count.
 
+mod classes;
+
 use smallvec::SmallVec;
 
+use self::classes::Classes;
 use super::Gate;
 use crate::sim::scheduler::{
     census::{Census, Domain, NO_DOMAIN},
@@ -30,16 +33,7 @@ impl Constraint<'_> {
     fn domain(&self, position: u32) -> Domain {
         self.census.territory.domains[position as usize]
     }
-
-    /// In how many ways a node can look to it: by its domain, or for one by host by its count. Or it has no domain.
-    fn looks(&self) -> usize {
-        if self.per_host { self.census.counter.highest as usize + 2 } else { self.census.territory.bound() + 1 }
-    }
 }
-
-/// Nodes that look alike to every constraint are one class, which is scored once. Class 0 is the rejected nodes.
-const CLASSES: usize = 256;
-const NO_NODE: u32 = u32::MAX;
 
 /// A node that is scored, for itself or for its class.
 struct Example {
@@ -49,12 +43,19 @@ struct Example {
 
 #[derive(Default)]
 pub(in crate::sim::scheduler) struct Scratch {
-    /// By position.
-    classes: Vec<u16>,
+    classes: Classes,
     examples: Vec<Example>,
     domains: Vec<Domain>,
     /// ln(size + 2), by size.
     weights: Vec<f64>,
+}
+
+/// The counts that scoring will read from this position on.
+#[inline(always)]
+pub(in crate::sim::scheduler) fn prefetch(ledger: &Ledger, rules: &TemplateRules, position: usize) {
+    for rule in rules.soft_spreads.iter().filter(|rule| rule.per_host) {
+        ledger.census(rule.counter).counter.prefetch(position as Domain);
+    }
 }
 
 pub(in crate::sim::scheduler) fn score(
@@ -76,13 +77,17 @@ pub(in crate::sim::scheduler) fn score(
 
 impl Scratch {
     fn score(&mut self, constraints: &[Constraint], by_default: bool, window: &mut Window) {
-        let possible = constraints.iter().fold(1_usize, |count, constraint| count.saturating_mul(constraint.looks()));
-        let by_class = possible < window.feasible.min(CLASSES);
+        let by_host = constraints.iter().position(|constraint| constraint.per_host);
+        let host = by_host.map(|at| constraints[at].census);
+        let others =
+            (0..constraints.len()).filter(|at| Some(*at) != by_host).map(|at| constraints[at].census.territory);
+        let example = |position| Example { position, raw: 0 };
         self.examples.clear();
+        let by_class = self.classes.sort(window, host, others);
         if by_class {
-            self.classify(constraints, possible, window);
+            self.examples.extend(self.classes.examples().map(example));
         } else {
-            self.examples.extend(window.feasible_positions().map(|at| Example { position: at as u32, raw: 0 }));
+            self.examples.extend(window.feasible_positions().map(|at| example(at as u32)));
         }
         let takes_part =
             |position: u32| by_default || constraints.iter().all(|constraint| constraint.domain(position) != NO_DOMAIN);
@@ -94,30 +99,11 @@ impl Scratch {
         let scored = self.examples.iter().map(|Example { position, raw }| {
             (*position as usize, WEIGHT * (100 * (most + least - raw)).checked_div(most).unwrap_or(100) as i16)
         });
-        if !by_class {
-            return scored.for_each(|(position, score)| window.totals[position] += score);
+        if by_class {
+            self.classes.add_scores(window, host, scored);
+        } else {
+            scored.for_each(|(position, score)| window.totals[position] += score);
         }
-        let mut scores = [0; CLASSES];
-        scored.for_each(|(position, score)| scores[usize::from(self.classes[position])] = score);
-        for span in window.spans() {
-            let nodes = window.totals[span.clone()].iter_mut().zip(&self.classes[span]);
-            nodes.for_each(|(total, class)| *total += scores[usize::from(*class) % CLASSES]);
-        }
-    }
-
-    /// A node's class has a digit for each constraint. Each class gets one example.
-    fn classify(&mut self, constraints: &[Constraint], possible: usize, window: &Window) {
-        let mut positions = [NO_NODE; CLASSES];
-        self.classes.resize(window.totals.len(), 0);
-        for span in window.spans() {
-            let (classes, totals) = (&mut self.classes[span.clone()], &window.totals[span.clone()]);
-            classes.fill(0);
-            constraints.iter().for_each(|constraint| append_digit(constraint, span.clone(), classes));
-            classes.iter_mut().zip(totals).for_each(|(class, total)| *class = if *total < 0 { 0 } else { *class + 1 });
-            classes.iter().zip(span).for_each(|(class, at)| positions[usize::from(*class) % CLASSES] = at as u32);
-        }
-        let present = positions[1..=possible].iter().filter(|position| **position != NO_NODE);
-        self.examples.extend(present.map(|&position| Example { position, raw: 0 }));
     }
 
     /// Returns the least and the most.
@@ -155,17 +141,6 @@ impl Scratch {
             self.weights.push(libm::log(self.weights.len() as f64 + 2.0));
         }
         self.weights[size]
-    }
-}
-
-fn append_digit(constraint: &Constraint, positions: std::ops::Range<usize>, classes: &mut [u16]) {
-    let base = constraint.looks() as u16;
-    let nodes = classes.iter_mut().zip(&constraint.census.territory.domains[positions.clone()]);
-    if constraint.per_host {
-        nodes.for_each(|(class, domain)| *class = *class * base + u16::from(*domain != NO_DOMAIN));
-        constraint.census.each_count(positions, |offset, count| classes[offset] += count as u16);
-    } else {
-        nodes.for_each(|(class, domain)| *class = *class * base + domain.wrapping_add(1));
     }
 }
 
