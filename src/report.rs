@@ -67,7 +67,7 @@ impl<'a> Report<'a> {
         files.push(File::text("summary.md", markdown::render(&self.brief)));
         if let Some(charts) = self.charts.filter(|_| with_charts) {
             let charts = charts();
-            let pictures = charts.par_iter().map(Chart::svg).collect::<io::Result<Vec<_>>>()?;
+            let pictures = charts.par_iter().with_max_len(1).map(Chart::svg).collect::<io::Result<Vec<_>>>()?;
             files.insert(
                 0,
                 File::text("report.html", page::render(&self.brief, &charts, &pictures, self.log.map(|log| log()))?),

@@ -79,7 +79,7 @@ pub fn replace(folder: &Path, mut files: Vec<File>, inputs: &[PathBuf]) -> io::R
     fs::create_dir_all(folder)?;
     let aside = tempfile::Builder::new().prefix(".rollsim-").tempdir_in(folder)?;
     let names: Vec<_> = files.iter().map(|file| file.name.clone()).collect();
-    files.into_par_iter().try_for_each(|file| (file.write)(&aside.path().join(&file.name)))?;
+    files.into_par_iter().with_max_len(1).try_for_each(|file| (file.write)(&aside.path().join(&file.name)))?;
 
     let list = |entries: &BTreeMap<String, String>| {
         let text: String =

@@ -184,6 +184,7 @@ impl Kubelets {
         match worker.stage {
             Stage::Starting(_) | Stage::Terminating => Outlook::Memory,
             Stage::Idle if worker.sync_at > worker.wake_at => Outlook::Readiness,
+            Stage::Idle if worker.slots.iter().any(|slot| slot.state == State::JustExited) => Outlook::End,
             Stage::CleaningUp => Outlook::End,
             _ => Outlook::Quiet,
         }

@@ -182,7 +182,9 @@ impl<'a> Scheduler<'a> {
     }
 
     fn assume(&mut self, cx: &mut Context, id: PodId, position: u32) {
+        prefetch(&self.ledger.rooms[position as usize]);
         let (node, nominated) = (self.ledger.rules.order[position as usize], self.ledger.withdraw(id));
+        prefetch(&cx.cluster.nodes[node]);
         self.ledger.seat(cx, id, position);
         cx.cluster.pods[id].node = Some(node);
         if self.constructing {

@@ -94,7 +94,7 @@ pub fn audit(project: &Project, seed: Option<u64>, runner: Runner) -> Result<Aud
     let quiet = play(Vec::new())?;
     let mut entries =
         with_ids(&base.workloads).map(|(id, workload)| entry(&base, &quiet, id, &workload.title)).collect_vec();
-    let rolled = restarts.par_chunks(turns[0]).map(|group| {
+    let rolled = restarts.par_chunks(turns[0]).with_max_len(1).map(|group| {
         let run = play(
             group
                 .iter()
@@ -107,7 +107,7 @@ pub fn audit(project: &Project, seed: Option<u64>, runner: Runner) -> Result<Aud
     for (id, trouble) in rolled.collect::<Result<Vec<_>, Error>>()?.into_iter().flatten() {
         entries[id].rollout = trouble;
     }
-    let drained = nodes.par_chunks(turns[1]).map(|group| {
+    let drained = nodes.par_chunks(turns[1]).with_max_len(1).map(|group| {
         let options =
             DrainOptions { ignore_daemon_sets: true, delete_empty_dirs: true, force: true, ..DrainOptions::default() };
         let steps = group.iter().enumerate().flat_map(|(turn, node)| {

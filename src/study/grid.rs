@@ -240,7 +240,7 @@ impl<'a> Design<'a> {
                 runner.each(&scenario, &seeds, Keep::Figures, |run| Row::new(point, &run, &scenario))
             }
         };
-        let results: Vec<Result<Vec<Row>, Error>> = points.par_iter().map(run).collect();
+        let results: Vec<Result<Vec<Row>, Error>> = points.par_iter().with_max_len(1).map(run).collect();
         for (point, result) in points.iter().zip(results) {
             match result {
                 Ok(rows) => table.rows.extend(rows),

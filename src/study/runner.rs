@@ -91,7 +91,8 @@ impl Runner<'_> {
                     .inspect_err(|_| _ = first_runaway.fetch_min(index, relaxed))
             })
         };
-        let results: Vec<_> = seeds.par_iter().enumerate().map(run).collect();
+        // Rayon cannot split a batch once it has begun, so a slower core would finish long after the others.
+        let results: Vec<_> = seeds.par_iter().with_max_len(1).enumerate().map(run).collect();
         Ok(results.into_iter().flatten().collect::<Result<_, _>>()?)
     }
 

@@ -1,6 +1,7 @@
 //! metrics-server: CPU and request rate are means between its last two scrapes.
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
 
 use crate::{
     model::{Measure, Time, WorkloadId},
@@ -38,8 +39,9 @@ impl Sample {
     }
 }
 
+/// Entries stay in about the order in which they are read, which spares waiting for memory.
 #[derive(Default)]
-pub(super) struct Metrics(FxHashMap<PodId, (Counters, Option<Sample>)>);
+pub(super) struct Metrics(IndexMap<PodId, (Counters, Option<Sample>), FxBuildHasher>);
 
 impl Metrics {
     pub(super) fn sample(&self, pod: PodId) -> Option<&Sample> {
@@ -48,11 +50,11 @@ impl Metrics {
 
     pub(super) fn scrape(&mut self, cx: &Context, load: &mut dyn Load, workload: WorkloadId) {
         let (now, mut scraped) = (cx.now, 0);
-        for pod in cx.cluster.pods_of(workload) {
+        for pod in cx.cluster.read_ahead(cx.cluster.pods_of(workload)) {
             let Some(processes) = cx.cluster.processes.get(pod) else { continue };
             let main = &processes[cx.template(pod).main];
             if !main.alive {
-                self.0.remove(&pod);
+                self.0.swap_remove(&pod);
                 continue;
             }
             let (usage, alive) = (load.usage(pod, now), processes.iter().filter(|process| process.alive));

@@ -224,6 +224,25 @@ impl Cluster<'_> {
         }
     }
 
+    /// Only then does it pay to fetch memory ahead of its use.
+    pub fn outgrows_cache(&self) -> bool {
+        self.pods.len() >= 2_000
+    }
+
+    /// The same pods, each of which is fetched from memory with its processes a little before its turn.
+    #[inline]
+    pub fn read_ahead(&self, pods: impl Iterator<Item = PodId> + Clone) -> impl Iterator<Item = PodId> {
+        let mut ahead = pods.clone().take(if self.outgrows_cache() { usize::MAX } else { 0 });
+        ahead.by_ref().take(8).for_each(|id| self.prefetch_pod(id));
+        pods.inspect(move |_| ahead.next().into_iter().for_each(|id| self.prefetch_pod(id)))
+    }
+
+    #[inline(always)]
+    pub fn prefetch_pod(&self, id: PodId) {
+        self.pods.prefetch(id);
+        self.processes.prefetch(id);
+    }
+
     pub fn workload_of(&self, pod: PodId) -> Option<WorkloadId> {
         self.pods[pod].set.map(|set| self.sets[set].workload)
     }

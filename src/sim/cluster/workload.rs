@@ -81,7 +81,7 @@ impl WorkloadState {
 }
 
 impl Cluster<'_> {
-    pub fn pods_of(&self, workload: WorkloadId) -> impl Iterator<Item = PodId> + '_ {
+    pub fn pods_of(&self, workload: WorkloadId) -> impl Iterator<Item = PodId> + Clone + '_ {
         self.workloads[workload].sets.iter().flat_map(|set| self.sets[*set].pods.iter().copied())
     }
 

@@ -97,6 +97,11 @@ impl ReplicaSets {
     }
 
     #[inline(always)]
+    pub fn prefetch_writes(&self, set: SetId) {
+        self.syncs.get(set.0 as usize).into_iter().for_each(|sync| sync.writes.prefetch());
+    }
+
+    #[inline(always)]
     pub fn next_write(&self, set: SetId) -> Option<&Write> {
         self.syncs[set].writes.next()
     }

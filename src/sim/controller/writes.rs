@@ -9,6 +9,7 @@ use crate::{
         client::Client,
         cluster::{PodId, SetId},
         context::Context,
+        prefetch::prefetch,
         queue::Event,
     },
 };
@@ -49,6 +50,12 @@ impl Writes {
     /// `NEVER` if none is under way.
     pub(super) fn next_reply(&self) -> Time {
         self.under_way.front().map_or(Time::NEVER, |(time, _)| *time)
+    }
+
+    /// The next write to land, or where one will be put.
+    #[inline(always)]
+    pub(super) fn prefetch(&self) {
+        prefetch(self.under_way.as_slices().0.as_ptr());
     }
 
     pub(super) fn next(&self) -> Option<&Write> {

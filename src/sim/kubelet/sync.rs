@@ -77,14 +77,18 @@ impl Turn<'_, '_> {
         }
     }
 
-    pub(super) fn notice_exit(&mut self, index: usize) {
-        self.end_probes(index);
-        let succeeded = self.process(index).exit == Exit::Completed;
-        let again = match (self.template.containers[index].role, self.template.restart) {
+    /// Of a container that has exited.
+    pub(super) fn will_restart(&mut self, index: usize) -> bool {
+        match (self.template.containers[index].role, self.template.restart) {
             (Role::Sidecar, _) | (Role::App, RestartPolicy::Always) => true,
             (_, RestartPolicy::Never) => false,
-            _ => !succeeded,
-        };
+            _ => self.process(index).exit != Exit::Completed,
+        }
+    }
+
+    pub(super) fn notice_exit(&mut self, index: usize) {
+        self.end_probes(index);
+        let again = self.will_restart(index);
         let slot = &mut self.worker.slots[index];
         (slot.state, slot.started, slot.ready) = (if again { State::Waiting } else { State::Done }, false, false);
         slot.condemned_by = None;

@@ -177,7 +177,9 @@ impl Turn<'_, '_> {
                 self.launch(0, self.cx.now);
             }
             _ => {
-                self.back_off(index).finished = Some(self.process(index).ends);
+                if self.will_restart(index) {
+                    self.back_off(index).finished = Some(self.process(index).ends);
+                }
                 let seen = self.seen_at(self.cx.now);
                 self.worker.sync_at = self.worker.sync_at.min(seen);
             }

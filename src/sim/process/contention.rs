@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Load, weight};
 use crate::{
-    model::{NodeId, Scenario, Time},
+    model::{NodeId, Scenario, TemplateId, Time},
     sim::{
         cluster::{PodChange, PodId},
         context::Context,
@@ -35,6 +35,11 @@ fn water_level(claims: &mut [(f64, f64)], mut cores: f64) -> f64 {
     f64::INFINITY
 }
 
+fn spends_cpu_on_requests(scenario: &Scenario, template: TemplateId, container: usize) -> bool {
+    let template = &scenario.templates[template];
+    container == template.main && !scenario.programs[template.main_container().program].request_cpu.is_zero()
+}
+
 impl Contention {
     pub fn new(scenario: &Scenario) -> Self {
         Self { enabled: scenario.programs.iter().any(|program| program.uses_cpu()), seen: FxHashMap::default() }
@@ -49,27 +54,19 @@ impl Contention {
 
     pub fn slice(&mut self, cx: &mut Context, load: &mut dyn Load, node: NodeId) {
         let cores = cx.scenario.nodes[node].allocatable.cpu.max(1) as f64 / 1e3;
-        // Each hungry container: its pod, index, weight and whether it serves.
+        // Each hungry container: its pod, index and whether it serves.
         let (mut hungry, mut most, mut constrained) = (Vec::new(), 0.0, false);
-        for &pod in &cx.cluster.nodes[node].pods {
-            let template = cx.template(pod);
+        for pod in cx.cluster.read_ahead(cx.cluster.nodes[node].pods.iter().copied()) {
+            let template = cx.cluster.pods[pod].template;
             for (index, process) in
                 cx.cluster.processes.get(pod).into_iter().flatten().enumerate().filter(|(_, process)| process.alive)
             {
-                let program = &cx.scenario.programs[template.containers[index].program];
-                let serves = index == template.main
-                    && !program.request_cpu.is_zero()
-                    && load.reaches(cx.cluster.pods[pod].template);
+                let serves = load.reaches(template) && spends_cpu_on_requests(cx.scenario, template, index);
                 let varies = serves || process.is_working_to_start(cx.now);
                 if varies || process.idle_cores > 0.0 {
                     most += if varies { process.appetite() } else { process.appetite().min(process.idle_cores.into()) };
                     constrained |= process.share.is_finite();
-                    hungry.push((
-                        pod,
-                        index,
-                        weight(cx.cluster.pods[pod].resources(template, index).0.cpu) as f64,
-                        serves,
-                    ));
+                    hungry.push((pod, index, serves));
                 }
             }
         }
@@ -78,7 +75,9 @@ impl Contention {
         }
 
         let (mut claims, mut varying) = (Vec::new(), false);
-        for &(pod, index, weight, serves) in &hungry {
+        let weigh =
+            |cx: &Context, pod, index| weight(cx.cluster.pods[pod].resources(cx.template(pod), index).0.cpu) as f64;
+        for &(pod, index, serves) in &hungry {
             let process = &cx.cluster.processes[pod][index];
             let demand = match process.is_working_to_start(cx.now) {
                 true if cx.now + BUSY_SLICE > process.work_from => f64::INFINITY,
@@ -86,13 +85,13 @@ impl Contention {
                 _ => 0.0,
             };
             varying |= serves || process.is_working_to_start(cx.now);
-            claims.push(((demand + f64::from(process.idle_cores)).min(process.appetite()), weight));
+            claims.push(((demand + f64::from(process.idle_cores)).min(process.appetite()), weigh(cx, pod, index)));
         }
         let wanted: f64 = claims.iter().map(|(demand, _)| demand).sum();
         let level = water_level(&mut claims, cores);
-        for (pod, index, weight, _) in hungry {
+        for (pod, index, _) in hungry {
+            let share = (level * weigh(cx, pod, index)) as f32;
             let process = &mut cx.cluster.processes[pod][index];
-            let share = (level * weight) as f32;
             if share != process.share {
                 process.constrain(cx.now, process.limits, share);
                 cx.cluster.note(pod, PodChange::Replanned);

@@ -79,7 +79,7 @@ fn reject_kept(cx: &Context, ledger: &mut Ledger, pod: &Applicant, positions: Ra
         return;
     }
     for (position, total) in (positions.start as u32..).zip(totals).filter(|(_, total)| **total >= 0) {
-        if ledger.nominees.contains_key(&position)
+        if ledger.kept.requested(position, pod.template.priority..).is_some()
             && !(ledger.leaves_room(pod, position, Resources::default()) && plugin::fits(cx, ledger, pod, position))
         {
             *total = UNFIT;

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     model::{NodeId, Resources, Template, TemplateId, Ustr},
     sim::{
-        cluster::{ByPod, Pod, PodId},
+        cluster::{ByPod, PodId},
         context::Context,
         prefetch::prefetch,
     },
@@ -66,20 +66,21 @@ impl<'a> Applicant<'a> {
 pub(super) struct Seat {
     pub(super) position: u32,
     pub(super) template: TemplateId,
+    pub(super) priority: i32,
     requests: Resources,
     live: bool,
 }
 
 impl Seat {
-    fn of(pod: &Pod, position: u32) -> Self {
-        Self { position, template: pod.template, requests: pod.requests, live: pod.deleted().is_none() }
+    fn of(cx: &Context, id: PodId, position: u32) -> Self {
+        let (pod, priority) = (&cx.cluster.pods[id], cx.template(id).priority);
+        Self { position, template: pod.template, priority, requests: pod.requests, live: pod.deleted().is_none() }
     }
 }
 
 /// Preemptors that are alike, and for which one node is kept.
 pub(super) struct Nominees {
     seat: Seat,
-    priority: i32,
     pub(super) pods: SmallVec<[PodId; 2]>,
 }
 
@@ -129,6 +130,8 @@ pub(super) struct Ledger<'a> {
     pub(super) log: ChangeLog,
     /// Preemptors, by the position that is kept for them.
     pub(super) nominees: FxHashMap<u32, Vec<Nominees>>,
+    /// What they request.
+    pub(super) kept: Tiers,
     nominations: ByPod<u32>,
     /// Preemptors that have lost their node to a more important one, and have yet to notice.
     pub(super) displaced: Vec<PodId>,
@@ -159,6 +162,7 @@ impl<'a> Ledger<'a> {
             tiers: Tiers::new(rules),
             log: ChangeLog { dropped: 0, recent: Vec::with_capacity(64) },
             nominees: FxHashMap::default(),
+            kept: Tiers::new(rules),
             nominations: ByPod::default(),
             displaced: Vec::new(),
             seats: ByPod::default(),
@@ -184,7 +188,7 @@ impl<'a> Ledger<'a> {
     }
 
     pub(super) fn seat(&mut self, cx: &Context, id: PodId, position: u32) {
-        self.reseat(cx, id, Seat::of(&cx.cluster.pods[id], position));
+        self.reseat(cx, id, Seat::of(cx, id, position));
     }
 
     pub(super) fn reseat(&mut self, cx: &Context, id: PodId, seat: Seat) {
@@ -207,7 +211,7 @@ impl<'a> Ledger<'a> {
 
     fn account(&mut self, cx: &Context, seat: &Seat, count: i32) {
         self.take_room(cx, seat, count);
-        self.tiers.add(seat.position, cx.scenario.templates[seat.template].priority, count, seat.requests.times(count));
+        self.tiers.add(seat.position, seat.priority, count, seat.requests);
         self.log.push(seat.position, self.rooms.len());
         self.feed(seat, count, |_, live_only| seat.live || !live_only);
     }
@@ -253,11 +257,7 @@ impl<'a> Ledger<'a> {
         let domains: Vec<_> =
             rules.scopes.iter().map(|scope| scope.domain(cx.scenario, rules, id, &node.labels, &node.taints)).collect();
         let moved = self.territories.iter().zip(&domains).any(|(territory, domain)| territory.domains[at] != *domain);
-        let residents: Vec<Seat> = if moved {
-            self.seats.iter().map(|(_, seat)| *seat).filter(|seat| seat.position == position).collect()
-        } else {
-            Vec::new()
-        };
+        let residents = if moved { self.seats_at(cx, position) } else { Vec::new() };
         residents.iter().for_each(|seat| self.account(cx, seat, -1));
         if moved || was_present != node.present {
             for (territory, domain) in self.territories.to_mut().iter_mut().zip(domains) {
@@ -272,31 +272,49 @@ impl<'a> Ledger<'a> {
         self.log.push(position, self.rooms.len());
     }
 
+    fn seats_at(&self, cx: &Context, position: u32) -> Vec<Seat> {
+        let node = self.rules.order[position as usize];
+        let bound: Vec<_> =
+            cx.cluster.nodes[node].pods.iter().filter_map(|pod| self.seats.get(*pod)).copied().collect();
+        let taken = cx.scenario.nodes[node].max_pods as i32 - self.rooms[position as usize].free_pods;
+        if bound.len() as i32 == taken {
+            return bound;
+        }
+        // The node does not list pods whose binding is still under way.
+        self.seats.iter().map(|(_, seat)| *seat).filter(|seat| seat.position == position).collect()
+    }
+
     pub(super) fn nomination(&self, id: PodId) -> Option<u32> {
         self.nominations.get(id).copied()
     }
 
     /// The other preemptors that the node is kept for, unless they matter less: a seat, and how many take it.
     pub(super) fn nominees_ahead(&self, pod: &Applicant, position: u32) -> impl Iterator<Item = (Seat, i32)> {
-        let ahead =
-            self.nominees.get(&position).into_iter().flatten().filter(|group| group.priority >= pod.template.priority);
+        let ahead = self
+            .nominees
+            .get(&position)
+            .into_iter()
+            .flatten()
+            .filter(|group| group.seat.priority >= pod.template.priority);
         ahead.map(|group| (group.seat, group.pods.iter().filter(|other| **other != pod.id).count() as i32))
     }
 
-    /// Whether there is enough CPU and memory beside the nominees, once `freed` has gone. It is a quick first check.
+    /// A quick first check: false if CPU or memory is short beside the nominees, even once `freed` has gone.
     #[inline]
     pub(super) fn leaves_room(&self, pod: &Applicant, position: u32, freed: Resources) -> bool {
-        let (room, kept) = (&self.rooms[position as usize], self.nominees_ahead(pod, position));
-        let free = kept
-            .fold(room.allocatable - room.requested + freed, |free, (seat, count)| free - seat.requests.times(count));
-        pod.requests.fits_in(free.max(Resources::default()))
+        let room = &self.rooms[position as usize];
+        let kept = self.kept.requested(position, pod.template.priority..).unwrap_or_default();
+        pod.requests.fits_in((room.allocatable - room.requested + freed - kept).max(Resources::default()))
+            || self.nomination(pod.id) == Some(position)
     }
 
     /// Returns the position that was kept for the pod.
     pub(super) fn withdraw(&mut self, id: PodId) -> Option<u32> {
         let position = self.nominations.remove(id)?;
         let groups = self.nominees.get_mut(&position)?;
-        groups.iter_mut().for_each(|group| group.pods.retain(|other| *other != id));
+        let Nominees { seat, pods } = groups.iter_mut().find(|group| group.pods.contains(&id))?;
+        pods.retain(|other| *other != id);
+        self.kept.add(position, seat.priority, -1, seat.requests);
         groups.retain(|group| !group.pods.is_empty());
         if groups.is_empty() {
             self.nominees.remove(&position);
@@ -306,15 +324,16 @@ impl<'a> Ledger<'a> {
 
     /// Keeps the node for the pod, which must have no other. Preemptors of lower priority lose it.
     pub(super) fn nominate(&mut self, cx: &Context, pod: &Applicant, position: u32) {
-        let (seat, priority) = (Seat::of(&cx.cluster.pods[pod.id], position), pod.template.priority);
-        let groups = self.nominees.entry(position).or_default();
-        for displaced in groups.extract_if(.., |group| group.priority < priority).flat_map(|group| group.pods) {
-            self.nominations.remove(displaced);
-            self.displaced.push(displaced);
+        let (seat, groups) = (Seat::of(cx, pod.id, position), self.nominees.entry(position).or_default());
+        for lower in groups.extract_if(.., |group| group.seat.priority < seat.priority) {
+            self.kept.add(position, lower.seat.priority, -(lower.pods.len() as i32), lower.seat.requests);
+            lower.pods.iter().for_each(|displaced| self.nominations.discard(*displaced));
+            self.displaced.extend(lower.pods);
         }
+        self.kept.add(position, seat.priority, 1, seat.requests);
         match groups.iter_mut().find(|group| group.seat == seat) {
             Some(group) => group.pods.push(pod.id),
-            None => groups.push(Nominees { seat, priority, pods: smallvec![pod.id] }),
+            None => groups.push(Nominees { seat, pods: smallvec![pod.id] }),
         }
         self.nominations.insert(pod.id, position);
     }

@@ -13,7 +13,7 @@ use super::{
     census::{CounterId, Domain, NO_DOMAIN},
     ledger::{Applicant, Ledger},
     rejection::Rejection,
-    window::UNFIT,
+    window::{FEW_VALUES, UNFIT},
 };
 use crate::sim::context::Context;
 
@@ -36,46 +36,52 @@ impl Gate {
         let in_range = (*self.allowed.start() <= count) & (count <= *self.allowed.end());
         if domain == NO_DOMAIN { self.outside.is_none() } else { in_range }
     }
+
+    #[inline(always)]
+    fn check(&self, ledger: &Ledger, position: u32) -> Result<(), Rejection> {
+        let census = ledger.census(self.counter);
+        match census.territory.domains[position as usize] {
+            domain if self.admits(domain, census.counter.get(domain)) => Ok(()),
+            domain => Err(self.outside.filter(|_| domain == NO_DOMAIN).unwrap_or(self.rejection)),
+        }
+    }
 }
 
 /// They hold until the ledger next changes.
-pub(super) struct Gates(SmallVec<[Gate; 2]>);
+#[derive(Default)]
+pub(super) struct Gates {
+    ports: Option<Gate>,
+    others: SmallVec<[Gate; 2]>,
+}
 
 impl Gates {
     #[inline]
     pub(super) fn of(ledger: &Ledger, pod: &Applicant) -> Self {
-        let (rules, mut gates) = (&ledger.rules.templates[pod.template_id], SmallVec::new());
-        if !pod.heeds_other_pods {
-            return Self(gates);
+        let (rules, mut gates) = (&ledger.rules.templates[pod.template_id], Self::default());
+        if pod.heeds_other_pods {
+            gates.ports = rules.ports.map(|counter| Gate::none_of(counter, Rejection::Ports));
+            rules.hard_spreads.iter().for_each(|rule| gates.others.push(spread::gate(ledger, rule)));
+            affinity::gates(ledger, rules).for_each(|gate| gates.others.push(gate));
         }
-        if let Some(counter) = rules.ports {
-            gates.push(Gate::none_of(counter, Rejection::Ports));
-        }
-        rules.hard_spreads.iter().for_each(|rule| gates.push(spread::gate(ledger, rule)));
-        affinity::gates(ledger, rules).for_each(|gate| gates.push(gate));
-        Self(gates)
-    }
-
-    #[inline(always)]
-    fn check(&self, ledger: &Ledger, position: u32) -> Result<(), Rejection> {
-        self.0.iter().try_for_each(|gate| {
-            let census = ledger.census(gate.counter);
-            match census.territory.domains[position as usize] {
-                domain if gate.admits(domain, census.counter.get(domain)) => Ok(()),
-                domain => Err(gate.outside.filter(|_| domain == NO_DOMAIN).unwrap_or(gate.rejection)),
-            }
-        })
+        gates
     }
 
     /// Checks a stretch of nodes at once. `counts` is room to work in.
     pub(super) fn reject(&self, ledger: &Ledger, positions: Range<usize>, counts: &mut [i32], totals: &mut [i16]) {
-        for gate in &self.0 {
+        for gate in self.ports.iter().chain(&self.others) {
             let census = ledger.census(gate.counter);
+            let domains = &census.territory.domains[positions.clone()];
+            if census.territory.bound() <= FEW_VALUES {
+                let all = (0..census.territory.bound() as Domain).chain([NO_DOMAIN]);
+                for closed in all.filter(|domain| !gate.admits(*domain, census.counter.get(*domain))) {
+                    let nodes = totals.iter_mut().zip(domains);
+                    nodes.for_each(|(total, domain)| *total = if *domain == closed { UNFIT } else { *total });
+                }
+                continue;
+            }
             counts.fill(0);
             census.each_count(positions.clone(), |offset, count| counts[offset] = count as i32);
-            for ((total, domain), count) in
-                totals.iter_mut().zip(&census.territory.domains[positions.clone()]).zip(&*counts)
-            {
+            for ((total, domain), count) in totals.iter_mut().zip(domains).zip(&*counts) {
                 *total = if gate.admits(*domain, *count as u32) { *total } else { UNFIT };
             }
         }
@@ -91,10 +97,9 @@ pub(super) fn check(
     position: u32,
 ) -> Result<(), Rejection> {
     node::check(cx, ledger, pod, position)?;
-    match gates.check(ledger, position) {
-        Err(Rejection::Ports) => Err(Rejection::Ports),
-        others => resources::check(cx, ledger, pod, position).and(others),
-    }
+    gates.ports.iter().try_for_each(|gate| gate.check(ledger, position))?;
+    resources::check(cx, ledger, pod, position)?;
+    gates.others.iter().try_for_each(|gate| gate.check(ledger, position))
 }
 
 /// The node must pass both without and with the preemptors that are ahead of the pod.

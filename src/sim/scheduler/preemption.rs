@@ -65,7 +65,7 @@ pub(super) fn may_preempt(ledger: &Ledger, pod: &Applicant) -> bool {
 }
 
 pub(super) fn candidate(cx: &Context, ledger: &mut Ledger, pod: &Applicant, position: u32) -> Option<Candidate> {
-    let freed = ledger.tiers.below(position, pod.template.priority)?;
+    let freed = ledger.tiers.requested(position, ..pod.template.priority)?;
     if !ledger.leaves_room(pod, position, freed)
         || plugin::check(cx, ledger, pod, &Gates::of(ledger, pod), position)
             .is_err_and(|rejection| !rejection.yields_to_preemption())
@@ -73,9 +73,9 @@ pub(super) fn candidate(cx: &Context, ledger: &mut Ledger, pod: &Applicant, posi
         return None;
     }
     let residents = cx.cluster.nodes[ledger.rules.order[position as usize]].pods.iter().copied();
-    let is_lower = |other: &PodId| cx.template(*other).priority < pod.template.priority;
+    let is_lower = |other: &Resident| other.seat.priority < pod.template.priority;
     let resident = |id| Some(Resident { id, seat: *ledger.seats.get(id)?, breaks_budget: false });
-    let mut lower: SmallVec<[Resident; 16]> = residents.filter(is_lower).filter_map(resident).collect();
+    let mut lower: SmallVec<[Resident; 16]> = residents.filter_map(resident).filter(is_lower).collect();
     lower.iter().for_each(|other| ledger.suppose(cx, pod, &other.seat, -1));
     let helps = !lower.is_empty() && plugin::fits(cx, ledger, pod, position);
     if helps {

@@ -6,6 +6,8 @@ use rand::{Rng, RngExt};
 
 /// The total of a node that was rejected. It stays negative whatever scores are added to it.
 pub(super) const UNFIT: i16 = i16::MIN;
+/// Where nodes are of so few kinds, such as zones, a pass for each kind is faster than a look-up for each node.
+pub(super) const FEW_VALUES: usize = 5;
 /// Ties are counted this many nodes at a time, which is much faster than walking them.
 const BLOCK: usize = 32;
 

@@ -20,7 +20,8 @@ pub(super) struct Ticket {
     pub(super) connection: u32,
     /// Within its group.
     pub(super) route: u16,
-    pub(super) errs: bool,
+    /// One if its reply will be an error. With a `bool`, an `Option<Ticket>` is copied in pieces, which is slow.
+    pub(super) errors: u16,
 }
 
 /// How all the open requests end at once.

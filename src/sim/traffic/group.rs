@@ -166,7 +166,7 @@ impl<'a> Group<'a> {
             self.flows[index].arrivals.step();
             tally.begin(route, now);
             self.send(
-                Ticket { start: now, connection: NO_CONNECTION, route: index as u16, errs: false },
+                Ticket { start: now, connection: NO_CONNECTION, route: index as u16, errors: 0 },
                 now,
                 backends,
                 tally,
@@ -180,7 +180,7 @@ impl<'a> Group<'a> {
                 tally.fail(route, start, None, Failure::Timeout, Cause::Overloaded);
             }
             let Some((start, connection)) = pool.dispatch() else { return };
-            self.send(Ticket { start, connection, route: index as u16, errs: false }, now, backends, tally);
+            self.send(Ticket { start, connection, route: index as u16, errors: 0 }, now, backends, tally);
         }
     }
 
@@ -264,7 +264,7 @@ impl<'a> Group<'a> {
         if now < backend.main.warm_at {
             cpu = cpu.scaled(program.warmup_factor);
         }
-        ticket.errs = program.error_rate > 0.0 && flow.serving.random::<f64>() < program.error_rate;
+        ticket.errors = u16::from(program.error_rate > 0.0 && flow.serving.random::<f64>() < program.error_rate);
         let (route, wait) = (flow.route, program.request_wait.time(&mut flow.serving));
         // Connections and memory are held until a reply is taken.
         if self.has_pools || backend.main.per_request > 0.0 || !backend.server.advance_cpu_alone(now) {

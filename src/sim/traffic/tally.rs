@@ -154,7 +154,7 @@ impl<'a> Tally<'a> {
         let interval = self.count(route.served, ticket.start, |row| {
             *if is_new { &mut row.new_version } else { &mut row.old_version } += 1
         });
-        if ticket.errs {
+        if ticket.errors > 0 {
             return self.fail(route, ticket.start, Some(template), Failure::ServerError, Cause::ServerError);
         }
         if let Some(interval) = interval {

@@ -17,9 +17,6 @@ use crate::{
     },
 };
 
-/// Fewer pods than this stay in the cache.
-const MANY_PODS: usize = 2_000;
-
 type Few<T> = SmallVec<[T; PREVIEW]>;
 
 /// The subjects of the coming events. Each pass sorts them further.
@@ -35,13 +32,14 @@ struct Coming<'c> {
     ends: Few<PodId>,
     writing: Few<SetId>,
     shrinking: Few<SetId>,
+    growing: Few<SetId>,
     victims: Few<PodId>,
 }
 
 impl World<'_> {
     #[inline]
     pub(super) fn look_ahead(&mut self) {
-        if self.cx.cluster.pods.len() >= MANY_PODS
+        if self.cx.cluster.outgrows_cache()
             && let Some(events) = self.cx.queue.preview().map(Few::from_iter)
         {
             self.look_at(&events);
@@ -112,6 +110,7 @@ impl World<'_> {
             cx.version(id).into_iter().for_each(|version| prefetch(version));
             if let [.., old, new] = cluster.workloads[id].sets[..] {
                 coming.shrinking.push(old);
+                coming.growing.push(new);
                 self.prefetch_set(old);
                 self.prefetch_set(new);
             }
@@ -135,6 +134,7 @@ impl World<'_> {
             }
         }
         coming.shrinking.iter().filter_map(|set| sets.ranking(*set)).for_each(|ranking| prefetch(ranking));
+        coming.shrinking.iter().chain(&coming.growing).for_each(|set| sets.prefetch_writes(*set));
     }
 
     fn last_passes(&self, coming: &Coming) {
@@ -150,8 +150,7 @@ impl World<'_> {
 
     #[inline(always)]
     fn prefetch_pod(&self, id: PodId) {
-        self.cx.cluster.pods.prefetch(id);
-        self.cx.cluster.processes.prefetch(id);
+        self.cx.cluster.prefetch_pod(id);
         self.kubelets.prefetch_worker(id);
     }
 

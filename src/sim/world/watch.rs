@@ -92,6 +92,7 @@ impl World<'_> {
     fn bound(&mut self, id: PodId) {
         let cx = &mut self.cx;
         let Some(node) = cx.cluster.pod(id).and_then(|pod| pod.node) else { return };
+        self.memory.prefetch(node);
         cx.recorder.end_pending(&cx.cluster, id, cx.now);
         let template = cx.template(id);
         self.kubelets.admit(cx, &mut self.traffic, id, self.constructing && template.restart == RestartPolicy::Always);

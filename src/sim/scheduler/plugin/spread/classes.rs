@@ -5,12 +5,10 @@
 
 use crate::sim::scheduler::{
     census::{Census, NO_DOMAIN, Territory},
-    window::Window,
+    window::{FEW_VALUES, Window},
 };
 
 const MOST: usize = 256;
-/// Up to this many classes of bare nodes, a pass for each is faster than looking up each node.
-const FEW: usize = 5;
 const NO_NODE: u32 = u32::MAX;
 
 #[derive(Default)]
@@ -106,7 +104,7 @@ impl Classes {
         let score_of = |class: u16| scores[usize::from(class) % MOST];
         for span in window.spans() {
             let (totals, classes) = (&mut window.totals[span.clone()], &self.of_nodes[span.clone()]);
-            if self.bare > FEW {
+            if self.bare > FEW_VALUES {
                 totals.iter_mut().zip(classes).for_each(|(total, class)| *total += score_of(*class));
                 continue;
             }
