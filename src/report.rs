@@ -13,6 +13,7 @@ mod of_run;
 mod of_study;
 mod of_tuning;
 mod page;
+mod sheet;
 mod summary;
 mod terminal;
 mod text;

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{
     Report,
     brief::{Brief, Grid, Item, Tone, provenance},
-    csv_files::Sheet,
+    sheet::Sheet,
     summary,
 };
 use crate::{

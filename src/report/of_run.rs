@@ -10,9 +10,10 @@ use super::{
     Report,
     brief::{Brief, Grid, Item, List, Tone, provenance},
     chart,
-    csv_files::{self, Sheet, figure_names},
+    csv_files::{self, figure_names},
     folder::File,
     page,
+    sheet::Sheet,
     text::{label, shown},
 };
 use crate::{

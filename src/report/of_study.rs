@@ -13,8 +13,9 @@ use super::{
     Report,
     brief::{Brief, Item, Tone, provenance},
     chart,
-    csv_files::{Sheet, figure_names},
+    csv_files::figure_names,
     folder::File,
+    sheet::Sheet,
     summary,
     text::{number, percent, quoted, shown, stored},
 };

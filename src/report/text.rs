@@ -11,7 +11,9 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     let is_active = |c: char| {
         c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
     };
-    if text.contains(is_active) {
+    // Checking every byte without a branch is far quicker than decoding.
+    let is_plain = text.bytes().fold(true, |plain, byte| plain & (b' '..=b'~').contains(&byte));
+    if !is_plain && text.contains(is_active) {
         text.replace(['\n', '\t'], " ").replace(is_active, "\u{fffd}").into()
     } else {
         text.into()

@@ -3,7 +3,10 @@
 use super::Recorder;
 use crate::{
     model::{Activity, NodeId, NodeRow, PodRecord, Scenario, Time, push},
-    sim::cluster::{Cluster, Fate, Pod, PodChange, PodId},
+    sim::{
+        cluster::{Cluster, Fate, Pod, PodChange, PodId},
+        prefetch::prefetch,
+    },
 };
 
 fn activity(pod: &Pod) -> Activity {
@@ -34,6 +37,17 @@ impl Recorder {
 
     pub fn record(&mut self, pod: &Pod) -> Option<&mut PodRecord> {
         self.detail.as_mut().map(|detail| &mut detail.pods[pod.record])
+    }
+
+    #[inline(always)]
+    pub fn prefetch_record(&self, pod: &Pod) {
+        self.detail.iter().for_each(|detail| prefetch(&detail.pods[pod.record]));
+    }
+
+    #[inline(always)]
+    pub fn prefetch_activity(&self, pod: &Pod) {
+        let last = self.detail.as_ref().and_then(|detail| detail.pods[pod.record].activities.last());
+        last.into_iter().for_each(|last| prefetch(last));
     }
 
     #[inline]

@@ -27,7 +27,7 @@ impl Sampler {
         let mut rows = Vec::new();
         for (workload, _) in with_ids::<WorkloadId, _>(&cx.scenario.workloads) {
             let (mut row, mut pods) = (UsageRow { time: cx.now, workload, ..UsageRow::default() }, 0.0);
-            for pod in cx.cluster.pods_of(workload) {
+            for pod in cx.cluster.read_ahead(cx.cluster.pods_of(workload)) {
                 let main = cx.template(pod).main;
                 let Some(process) = cx.cluster.processes.get(pod).map(|all| &all[main]).filter(|process| process.alive)
                 else {

@@ -76,6 +76,7 @@ impl World<'_> {
             coming.placed.push(pod);
             prefetch_start::<2, _>(&cx.scenario.templates[pod.template]);
             self.kubelets.prefetch_host(node);
+            cx.recorder.prefetch_record(pod);
             match self.kubelets.outlook(id) {
                 Outlook::Quiet => (),
                 Outlook::Memory => self.memory.prefetch(node),
@@ -120,6 +121,7 @@ impl World<'_> {
     fn third_pass(&self, coming: &mut Coming) {
         let (cx, cluster, sets) = (&self.cx, &self.cx.cluster, self.controllers.replica_sets());
         coming.placed.iter().for_each(|pod| prefetch(cx.scenario.templates[pod.template].containers.as_ptr()));
+        coming.placed.iter().for_each(|pod| cx.recorder.prefetch_activity(pod));
         coming.counted.iter().for_each(|set| self.prefetch_workload(cluster.sets[*set].workload));
         for &pod in &coming.ends {
             cluster.prefetch_listings(pod);

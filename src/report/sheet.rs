@@ -1,0 +1,166 @@
+//! Writing CSV files.
+
+use std::{
+    fmt::Write as _,
+    io::{self, Write},
+};
+
+use rayon::prelude::*;
+use serde_json::Value;
+use strum::VariantArray;
+
+use super::{
+    folder::File,
+    text::{cell, stored},
+};
+use crate::model::{Figure, Time};
+
+/// A long table is spelled in parts of so many rows, and so many parts are held at a time.
+const PART_ROWS: usize = 2_048;
+const PARTS: usize = 32;
+
+/// Rows of a CSV file, which are written cell by cell through one buffer.
+pub struct Sheet<'w> {
+    writer: csv::Writer<&'w mut dyn Write>,
+    buffer: String,
+}
+
+/// What can stand in a cell.
+pub trait Cell {
+    fn write(&self, out: &mut String);
+}
+
+macro_rules! plain_cells {
+    ($($number:ty),*) => {$(
+        impl Cell for $number {
+            fn write(&self, out: &mut String) {
+                let _ = write!(out, "{self}");
+            }
+        }
+    )*};
+}
+plain_cells!(u8, i32, u32, i64, u64, usize, bool);
+
+impl Cell for &str {
+    fn write(&self, out: &mut String) {
+        out.push_str(&cell(self));
+    }
+}
+
+impl Cell for f64 {
+    fn write(&self, out: &mut String) {
+        super::text::number(*self).write(out);
+    }
+}
+
+impl Cell for Value {
+    fn write(&self, out: &mut String) {
+        match self {
+            Self::Null => (),
+            Self::String(text) => text.as_str().write(out),
+            other => drop(write!(out, "{other}")),
+        }
+    }
+}
+
+/// In seconds, to the millisecond. What came before 0s is written as 0.
+impl Cell for Time {
+    fn write(&self, out: &mut String) {
+        let millis = (self.0.max(0) + 500_000) / 1_000_000;
+        let _ = if millis % 1_000 == 0 {
+            write!(out, "{}", millis / 1_000)
+        } else {
+            write!(out, "{}.{:03}", millis / 1_000, millis % 1_000)
+        };
+    }
+}
+
+impl<T: Cell> Cell for Option<T> {
+    fn write(&self, out: &mut String) {
+        self.iter().for_each(|value| value.write(out));
+    }
+}
+
+fn spell(out: &mut dyn Write, rows: impl FnOnce(&mut Sheet) -> io::Result<()>) -> io::Result<()> {
+    let writer = csv::WriterBuilder::new().buffer_capacity(1 << 16).from_writer(out);
+    let mut sheet = Sheet { writer, buffer: String::new() };
+    rows(&mut sheet)?;
+    sheet.writer.flush()
+}
+
+fn with_header<'a>(
+    name: &str,
+    header: impl IntoIterator<Item = impl Into<String>>,
+    body: impl FnOnce(&mut std::fs::File) -> io::Result<()> + Send + 'a,
+) -> File<'a> {
+    let header: Vec<String> = header.into_iter().map(Into::into).collect();
+    File::new(name, move |path| {
+        let mut file = std::fs::File::create(path)?;
+        spell(&mut file, |sheet| sheet.cells(header.iter().map(String::as_str))?.row(&[]))?;
+        body(&mut file)
+    })
+}
+
+impl Sheet<'_> {
+    pub fn file<'a>(
+        name: &str,
+        header: impl IntoIterator<Item = impl Into<String>>,
+        rows: impl FnOnce(&mut Sheet) -> io::Result<()> + Send + 'a,
+    ) -> File<'a> {
+        with_header(name, header, |file| spell(file, rows))
+    }
+
+    /// A row for each item, spelled on all cores.
+    pub fn table<'a, T: Sync>(
+        name: &str,
+        header: impl IntoIterator<Item = impl Into<String>>,
+        items: &'a [T],
+        row: impl Fn(&mut Sheet, &T) -> io::Result<()> + Send + Sync + 'a,
+    ) -> File<'a> {
+        let part = move |items: &[T]| {
+            let mut text = Vec::new();
+            spell(&mut text, |sheet| items.iter().try_for_each(|item| row(sheet, item))).map(|()| text)
+        };
+        with_header(name, header, move |file| {
+            items.chunks(PART_ROWS * PARTS).try_for_each(|items| {
+                let parts: Vec<_> = items.par_chunks(PART_ROWS).map(&part).collect();
+                parts.into_iter().try_for_each(|text| file.write_all(&text?))
+            })
+        })
+    }
+
+    fn put(&mut self, cell: &dyn Cell) -> io::Result<()> {
+        self.buffer.clear();
+        cell.write(&mut self.buffer);
+        Ok(self.writer.write_field(&self.buffer)?)
+    }
+
+    pub fn cells(&mut self, cells: impl IntoIterator<Item = impl Cell>) -> io::Result<&mut Self> {
+        cells.into_iter().try_for_each(|cell| self.put(&cell)).map(|()| self)
+    }
+
+    /// These cells end the row.
+    pub fn row(&mut self, cells: &[&dyn Cell]) -> io::Result<()> {
+        cells.iter().try_for_each(|cell| self.put(*cell))?;
+        Ok(self.writer.write_record(None::<&[u8]>)?)
+    }
+
+    pub fn figures(&mut self, value: impl Fn(Figure) -> f64) -> io::Result<&mut Self> {
+        self.cells(Figure::VARIANTS.iter().map(|figure| stored(*figure, value(*figure))))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_table_keeps_every_row_in_order() {
+        let (numbers, folder) = (Vec::from_iter(0..PART_ROWS * PARTS + PART_ROWS + 1), tempfile::tempdir().unwrap());
+        let table = Sheet::table("numbers.csv", ["number", "text"], &numbers, |sheet, at| sheet.row(&[at, &"a,b"]));
+        crate::report::folder::replace(folder.path(), vec![table], &[]).unwrap();
+        let expected: String = numbers.iter().map(|at| format!("{at},\"a,b\"\n")).collect();
+        let written = std::fs::read_to_string(folder.path().join("numbers.csv")).unwrap();
+        assert!(written == format!("number,text\n{expected}"));
+    }
+}
