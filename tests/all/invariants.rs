@@ -236,3 +236,49 @@ fn a_seed_gives_the_same_bytes_at_any_number_of_jobs() {
     });
     assert!(one == three && one.contains_key("availability.png") && one.contains_key("fix.yaml"));
 }
+
+fn zone_spread() -> Value {
+    json!({"topologySpreadConstraints": [{
+        "maxSkew": 1,
+        "topologyKey": "topology.kubernetes.io/zone",
+        "whenUnsatisfiable": "DoNotSchedule",
+        "nodeTaintsPolicy": "Honor",
+        "labelSelector": {"matchLabels": {"app": "web"}},
+    }]})
+}
+
+#[test]
+fn a_cordon_while_bindings_are_under_way_leaves_the_spread_counts_right() {
+    let lines = [
+        (10.0, "scale deployment/web --replicas=60"),
+        (10.05, "cordon node-0"),
+        (20.0, "uncordon node-0"),
+        (30.0, "scale deployment/web --replicas=0"),
+        (60.0, "scale deployment/web --replicas=30"),
+    ];
+    let lines = lines.map(|(at, line)| json!({"at": at, "run": format!("kubectl {line}")}));
+    let sandbox = Sandbox::with(&[
+        scenario(json!({"cluster": {"rateLimits": false}, "steps": lines})),
+        workload("Deployment", "web", [json!({"replicas": 0}), zone_spread(), json!({})]),
+    ]);
+    let summary = sandbox.detail("");
+    assert_eq!((&summary["outcome"], &summary["final_zone_skew"]), (&json!("complete"), &json!(0)));
+}
+
+/// Beyond a few thousand pods, the simulator looks ahead at its events.
+#[test]
+fn a_large_cluster_keeps_its_bounds_through_a_rollout_and_the_loss_of_a_zone() {
+    let mut lines = steps(&[(5, "rollout restart deployment")]);
+    lines.as_array_mut().unwrap().push(json!({"at": 8, "failZone": "a"}));
+    let pool = json!({"name": "node", "count": 150, "cpu": 4, "memory": "16Gi", "zones": ["a", "b", "c"]});
+    let mut objects = vec![scenario(json!({"cluster": {"nodes": [pool], "rateLimits": false}, "steps": lines}))];
+    objects.extend((0..25).map(|index| deployment(&format!("app-{index}"), 100)));
+    let sandbox = Sandbox::with(&objects);
+    let summary = sandbox.detail("");
+    assert_eq!(summary["outcome"], "complete");
+    assert!(sandbox.rows("out/nodes.csv").iter().all(|node| node.number("cpu_requests") <= 4.0));
+    assert!(sandbox.rows("out/timeline.csv").iter().all(|row| row.number("current") <= 125.0));
+    let pods = sandbox.rows("out/pods.csv");
+    let left = pods.iter().filter(|pod| pod.text("deleted").is_empty()).counts_by(|pod| pod.text("revision"));
+    assert_eq!(left, [("2", 2_500)].into());
+}

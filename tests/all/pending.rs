@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Sandbox, assert_within, scenario, steps, workload};
+use crate::support::{Sandbox, assert_within, merged, scenario, steps, workload};
 
 fn sized(name: &str, replicas: u32, cpu: &str, pod: Value) -> Value {
     let container = json!({"image": name, "resources": {"requests": {"cpu": cpu}}});
@@ -55,4 +55,33 @@ fn a_node_that_a_preemptor_gave_up_is_noticed_when_any_pod_ends() {
     ]);
     sandbox.detail("");
     assert_within(&json!(scheduled_at(&sandbox, "victim")), 40.0..=45.0);
+}
+
+#[test]
+fn a_pod_that_loses_the_label_it_was_shunned_for_is_placed() {
+    let lines = [(1, "scale deployment/noisy --replicas=1"), (10, "label pods -l app=noisy sound-")];
+    let shuns = json!({"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"sound": "loud"}}});
+    let affinity = json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [shuns]}});
+    let label = json!({"spec": {"template": {"metadata": {"labels": {"sound": "loud"}}}}});
+    let nodes = json!([{"name": "node", "cpu": 4, "memory": "8Gi"}]);
+    let sandbox = Sandbox::with(&[
+        scenario(json!({"duration": 60, "cluster": {"nodes": nodes}, "steps": steps(&lines)})),
+        sized("quiet", 1, "1", json!({"affinity": affinity})),
+        merged(sized("noisy", 0, "1", json!({})), label),
+    ]);
+    sandbox.detail("");
+    assert_within(&json!(scheduled_at(&sandbox, "noisy")), 10.0..=11.0);
+}
+
+#[test]
+fn a_victim_whose_binding_was_under_way_is_preempted_once_bound() {
+    let lines = [(10, "scale deployment/victim --replicas=1"), (10, "scale deployment/urgent --replicas=1")];
+    let cluster = json!({"nodes": [{"name": "node", "cpu": 4, "memory": "8Gi"}], "rateLimits": false});
+    let sandbox = Sandbox::with(&[
+        scenario(json!({"duration": 60, "cluster": cluster, "steps": steps(&lines)})),
+        sized("victim", 0, "3", json!({})),
+        sized("urgent", 0, "3", json!({"priority": 9})),
+    ]);
+    assert_eq!(sandbox.detail("")["evictions"], 1);
+    assert_within(&json!(scheduled_at(&sandbox, "urgent")), 10.0..=15.0);
 }
