@@ -3,6 +3,8 @@
 mod arena;
 mod node;
 mod pod;
+mod read_ahead;
+mod roster;
 mod workload;
 
 use std::collections::VecDeque;
@@ -10,6 +12,7 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use self::roster::Places;
 pub use self::{arena::*, node::*, pod::*, workload::*};
 use super::{chance::name_of, process::Process};
 use crate::model::{NodeId, Scenario, ServiceId, SwitchId, Ustr, WorkloadId};

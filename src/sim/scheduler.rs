@@ -114,8 +114,8 @@ impl<'a> Scheduler<'a> {
     }
 
     #[inline(always)]
-    pub fn prefetch_counts(&self, pod: PodId) {
-        self.ledger.seats.get(pod).into_iter().for_each(|seat| self.ledger.prefetch_counts(seat));
+    pub fn prefetch_domains(&self, pod: PodId) {
+        self.ledger.seats.get(pod).into_iter().for_each(|seat| self.ledger.prefetch_domains(seat));
     }
 
     fn enqueue(&mut self, cx: &mut Context, id: PodId) {

@@ -15,7 +15,7 @@ pub(super) const TYPICAL_PODS: usize = 24;
 const GENERATION_BITS: u32 = 8;
 const LAST_GENERATION: u32 = (1 << GENERATION_BITS) - 1;
 
-/// A slot, then a generation that counts from 1. It is small so that an event or a change fits in a register.
+/// A slot, then a generation that counts from 1. It is small so that an event fits in a register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PodId(NonZeroU32);
 

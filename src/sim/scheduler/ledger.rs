@@ -182,7 +182,7 @@ impl<'a> Ledger<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn prefetch_counts(&self, seat: &Seat) {
+    pub(super) fn prefetch_domains(&self, seat: &Seat) {
         let feeds = self.rules.templates[seat.template].feeds.iter().map(|id| self.census(*id));
         feeds.for_each(|census| census.counter.prefetch(census.territory.domains[seat.position as usize]));
     }

@@ -22,6 +22,7 @@ type Few<T> = SmallVec<[T; PREVIEW]>;
 /// The subjects of the coming events. Each pass sorts them further.
 #[derive(Default)]
 struct Coming<'c> {
+    /// Pods that a kubelet will take on or work on.
     turns: Few<PodId>,
     replies: Few<SetId>,
     syncs: Few<WorkloadId>,
@@ -30,7 +31,9 @@ struct Coming<'c> {
     counted: Few<SetId>,
     bindings: Few<(NodeId, SetId)>,
     ends: Few<PodId>,
+    /// Sets whose creation or deletion of a pod will land.
     writing: Few<SetId>,
+    /// The last two sets of each workload that will be synced.
     shrinking: Few<SetId>,
     growing: Few<SetId>,
     victims: Few<PodId>,
@@ -49,13 +52,14 @@ impl World<'_> {
     #[inline(never)]
     fn look_at(&self, events: &[Event]) {
         let coming = &mut Coming::default();
-        self.first_pass(events, coming);
-        self.second_pass(coming);
-        self.third_pass(coming);
-        self.last_passes(coming);
+        self.reach_subjects(events, coming);
+        self.reach_from_pods(coming);
+        self.reach_from_controllers(coming);
+        self.reach_from_sets(coming);
+        self.reach_victims(coming);
     }
 
-    fn first_pass(&self, events: &[Event], coming: &mut Coming) {
+    fn reach_subjects(&self, events: &[Event], coming: &mut Coming) {
         for event in events {
             match *event {
                 Event::Kubelet(pod) | Event::Bind(pod) => coming.turns.push(pod),
@@ -69,7 +73,7 @@ impl World<'_> {
         coming.syncs.iter().for_each(|workload| self.prefetch_workload(*workload));
     }
 
-    fn second_pass<'c>(&'c self, coming: &mut Coming<'c>) {
+    fn reach_from_pods<'c>(&'c self, coming: &mut Coming<'c>) {
         let (cx, cluster) = (&self.cx, &self.cx.cluster);
         for &id in &coming.turns {
             let Some(pod @ &Pod { node: Some(node), .. }) = cluster.pods.get(id) else { continue };
@@ -96,12 +100,16 @@ impl World<'_> {
             }
         }
         coming.counted.iter().for_each(|set| self.prefetch_set(*set));
+    }
+
+    fn reach_from_controllers(&self, coming: &mut Coming) {
+        let (cx, cluster, sets) = (&self.cx, &self.cx.cluster, self.controllers.replica_sets());
         for &id in &coming.replies {
             let set = &cluster.sets[id];
             self.controllers.prefetch_watcher(set.workload);
-            if let Some(write) = self.controllers.replica_sets().next_write(id) {
+            if sets.next_write(id).is_some() {
                 coming.writing.push(id);
-                prefetch(write);
+                sets.prefetch_writes(id);
                 prefetch_start::<3, _>(&cx.scenario.templates[set.template]);
                 self.prefetch_workload(set.workload);
                 self.scheduler.prefetch_rules(set.template);
@@ -118,7 +126,7 @@ impl World<'_> {
         }
     }
 
-    fn third_pass(&self, coming: &mut Coming) {
+    fn reach_from_sets(&self, coming: &mut Coming) {
         let (cx, cluster, sets) = (&self.cx, &self.cx.cluster, self.controllers.replica_sets());
         coming.placed.iter().for_each(|pod| prefetch(cx.scenario.templates[pod.template].containers.as_ptr()));
         coming.placed.iter().for_each(|pod| cx.recorder.prefetch_activity(pod));
@@ -139,13 +147,13 @@ impl World<'_> {
         coming.shrinking.iter().chain(&coming.growing).for_each(|set| sets.prefetch_writes(*set));
     }
 
-    fn last_passes(&self, coming: &Coming) {
+    fn reach_victims(&self, coming: &Coming) {
         let (cluster, sets) = (&self.cx.cluster, self.controllers.replica_sets());
         let rankings = || coming.shrinking.iter().filter_map(|set| sets.ranking(*set));
         let older = |set: SetId| cluster.workloads[cluster.sets[set].workload].sets.iter().rev().nth(1).copied();
         let rivals = || coming.bindings.iter().filter_map(|&(node, set)| Some((node, sets.ranking(older(set)?)?)));
         rankings().for_each(|ranking| ranking.prefetch_first());
-        coming.victims.iter().for_each(|pod| self.scheduler.prefetch_counts(*pod));
+        coming.victims.iter().for_each(|pod| self.scheduler.prefetch_domains(*pod));
         rivals().for_each(|(node, ranking)| ranking.prefetch_node(node));
         rankings().filter_map(|ranking| ranking.first()).for_each(|pod| cluster.pods.prefetch(pod));
     }
