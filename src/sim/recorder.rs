@@ -109,7 +109,7 @@ impl Recorder {
     /// The pod has a node now, or waits no longer.
     pub fn end_pending(&mut self, cluster: &Cluster, pod: PodId, now: Time) {
         let waited = now - cluster.pods[pod].created.max(Time::ZERO);
-        self.raise(cluster.workload_of(pod), Figure::MaxPendingSeconds, waited.as_seconds());
+        self.extremes.note_pending(cluster.workload_of(pod), waited);
     }
 
     pub fn observe_presence(&mut self, scenario: &Scenario, node: NodeId, present: bool, now: Time) {

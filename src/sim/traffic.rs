@@ -166,7 +166,7 @@ impl<'a> Traffic<'a> {
 
 impl Load for Traffic<'_> {
     fn reaches(&self, template: TemplateId) -> bool {
-        self.of_template[template].is_some()
+        !self.groups.is_empty() && self.of_template[template].is_some()
     }
 
     fn usage(&mut self, pod: PodId, now: Time) -> Usage {

@@ -14,16 +14,18 @@ pub enum NodeChange {
     Power,
 }
 
+/// What a pod's coming and going reads is first, and `repr(C)` keeps that on one line of the cache.
+#[repr(C, align(64))]
 pub struct NodeObject<'a> {
+    pub pods: Vec<PodId>,
+    pub requested: Resources,
+    pub zone: Option<u32>,
     pub present: bool,
     pub powered: bool,
     pub ready: bool,
-    pub zone: Option<u32>,
-    pub labels: Cow<'a, Labels>,
     /// A cordon is a taint here.
     pub taints: Vec<Taint>,
-    pub pods: Vec<PodId>,
-    pub requested: Resources,
+    pub labels: Cow<'a, Labels>,
 }
 
 impl<'a> NodeObject<'a> {

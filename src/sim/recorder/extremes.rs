@@ -37,6 +37,7 @@ struct Track {
     downtime: Time,
     first_complete: Option<Time>,
     last_complete: Time,
+    longest_pending: Time,
 }
 
 impl Track {
@@ -54,6 +55,7 @@ impl Track {
         downtime: Time::ZERO,
         first_complete: None,
         last_complete: Time::ZERO,
+        longest_pending: Time::ZERO,
     };
 
     #[inline]
@@ -91,6 +93,7 @@ impl Track {
             (Figure::MaxCurrent, self.max_current.into()),
             (Figure::MaxPods, self.max_pods.into()),
             (Figure::DowntimeSeconds, self.downtime.as_seconds()),
+            (Figure::MaxPendingSeconds, self.longest_pending.as_seconds()),
             (Figure::PeakCpuRequests, self.peak.cpu as f64 / 1e3),
             (Figure::PeakMemoryRequests, self.peak.memory as f64),
             (Figure::MaxZoneSkew, self.max_skew.into()),
@@ -139,6 +142,12 @@ impl Extremes {
 
     pub fn observe_total(&mut self, cluster: &Cluster) {
         self.total.see(&cluster.total.counts, cluster.total.requested + cluster.ownerless.requested);
+    }
+
+    pub fn note_pending(&mut self, workload: Option<WorkloadId>, waited: Time) {
+        for track in [&mut self.total].into_iter().chain(workload.map(|id| &mut self.workloads[id].track)) {
+            track.longest_pending = track.longest_pending.max(waited);
+        }
     }
 
     /// Tells whether the workload's counts have changed.

@@ -110,7 +110,7 @@ impl World<'_> {
             if sets.next_write(id).is_some() {
                 coming.writing.push(id);
                 sets.prefetch_writes(id);
-                prefetch_start::<3, _>(&cx.scenario.templates[set.template]);
+                prefetch_start::<4, _>(&cx.scenario.templates[set.template]);
                 self.prefetch_workload(set.workload);
                 self.scheduler.prefetch_rules(set.template);
             }
