@@ -35,7 +35,10 @@ pub(super) struct Candidate {
     violations: u32,
 }
 
-fn importance(cx: &Context, pod: PodId) -> (Reverse<i32>, Time, u32) {
+/// The most important is the lowest.
+type Importance = (Reverse<i32>, Time, u32);
+
+fn importance(cx: &Context, pod: PodId) -> Importance {
     (Reverse(cx.template(pod).priority), cx.cluster.pods[pod].created, cx.cluster.pods[pod].uid)
 }
 
@@ -73,9 +76,12 @@ pub(super) fn candidate(cx: &Context, ledger: &mut Ledger, pod: &Applicant, posi
         return None;
     }
     let residents = cx.cluster.nodes[ledger.rules.order[position as usize]].pods.iter().copied();
-    let is_lower = |other: &Resident| other.seat.priority < pod.template.priority;
-    let resident = |id| Some(Resident { id, seat: *ledger.seats.get(id)?, breaks_budget: false });
-    let mut lower: SmallVec<[Resident; 16]> = residents.filter_map(resident).filter(is_lower).collect();
+    let resident = |id| {
+        let seat = *ledger.seats.get(id).filter(|seat| seat.priority < pod.template.priority)?;
+        Some(Resident { id, seat, importance: importance(cx, id), breaks_budget: false })
+    };
+    let mut lower: SmallVec<[Resident; 16]> = SmallVec::new();
+    lower.extend(residents.filter_map(resident));
     lower.iter().for_each(|other| ledger.suppose(cx, pod, &other.seat, -1));
     let helps = !lower.is_empty() && plugin::fits(cx, ledger, pod, position);
     if helps {
@@ -101,12 +107,13 @@ pub(super) fn candidate(cx: &Context, ledger: &mut Ledger, pod: &Applicant, posi
 struct Resident {
     id: PodId,
     seat: Seat,
+    importance: Importance,
     breaks_budget: bool,
 }
 
 /// Those whose loss would break a budget are spared first, and then the more important.
 fn put_in_order_of_reprieve(cx: &Context, residents: &mut [Resident]) {
-    residents.sort_by_key(|other| importance(cx, other.id));
+    residents.sort_by_key(|other| other.importance);
     let mut allowed = FxHashMap::default();
     for other in &mut *residents {
         for budget in eviction::budgets_of(cx, other.seat.template) {
