@@ -23,6 +23,9 @@ const PARTS: usize = 32;
 pub struct Sheet<'w> {
     writer: csv::Writer<&'w mut dyn Write>,
     buffer: String,
+    /// The header has so many cells. The writer cannot check that, since it may never have seen the header.
+    columns: usize,
+    cells_in_row: usize,
 }
 
 /// What can stand in a cell.
@@ -81,9 +84,9 @@ impl<T: Cell> Cell for Option<T> {
     }
 }
 
-fn spell(out: &mut dyn Write, rows: impl FnOnce(&mut Sheet) -> io::Result<()>) -> io::Result<()> {
+fn spell(out: &mut dyn Write, columns: usize, rows: impl FnOnce(&mut Sheet) -> io::Result<()>) -> io::Result<()> {
     let writer = csv::WriterBuilder::new().buffer_capacity(1 << 16).from_writer(out);
-    let mut sheet = Sheet { writer, buffer: String::new() };
+    let mut sheet = Sheet { writer, buffer: String::new(), columns, cells_in_row: 0 };
     rows(&mut sheet)?;
     sheet.writer.flush()
 }
@@ -91,13 +94,13 @@ fn spell(out: &mut dyn Write, rows: impl FnOnce(&mut Sheet) -> io::Result<()>) -
 fn with_header<'a>(
     name: &str,
     header: impl IntoIterator<Item = impl Into<String>>,
-    body: impl FnOnce(&mut std::fs::File) -> io::Result<()> + Send + 'a,
+    body: impl FnOnce(&mut std::fs::File, usize) -> io::Result<()> + Send + 'a,
 ) -> File<'a> {
     let header: Vec<String> = header.into_iter().map(Into::into).collect();
     File::new(name, move |path| {
         let mut file = std::fs::File::create(path)?;
-        spell(&mut file, |sheet| sheet.cells(header.iter().map(String::as_str))?.row(&[]))?;
-        body(&mut file)
+        spell(&mut file, header.len(), |sheet| sheet.cells(header.iter().map(String::as_str))?.row(&[]))?;
+        body(&mut file, header.len())
     })
 }
 
@@ -107,7 +110,7 @@ impl Sheet<'_> {
         header: impl IntoIterator<Item = impl Into<String>>,
         rows: impl FnOnce(&mut Sheet) -> io::Result<()> + Send + 'a,
     ) -> File<'a> {
-        with_header(name, header, |file| spell(file, rows))
+        with_header(name, header, |file, columns| spell(file, columns, rows))
     }
 
     /// A row for each item, spelled on all cores.
@@ -117,19 +120,20 @@ impl Sheet<'_> {
         items: &'a [T],
         row: impl Fn(&mut Sheet, &T) -> io::Result<()> + Send + Sync + 'a,
     ) -> File<'a> {
-        let part = move |items: &[T]| {
+        let part = move |items: &[T], columns| {
             let mut text = Vec::new();
-            spell(&mut text, |sheet| items.iter().try_for_each(|item| row(sheet, item))).map(|()| text)
+            spell(&mut text, columns, |sheet| items.iter().try_for_each(|item| row(sheet, item))).map(|()| text)
         };
-        with_header(name, header, move |file| {
+        with_header(name, header, move |file, columns| {
             items.chunks(PART_ROWS * PARTS).try_for_each(|items| {
-                let parts: Vec<_> = items.par_chunks(PART_ROWS).map(&part).collect();
+                let parts: Vec<_> = items.par_chunks(PART_ROWS).map(|items| part(items, columns)).collect();
                 parts.into_iter().try_for_each(|text| file.write_all(&text?))
             })
         })
     }
 
     fn put(&mut self, cell: &dyn Cell) -> io::Result<()> {
+        self.cells_in_row += 1;
         self.buffer.clear();
         cell.write(&mut self.buffer);
         Ok(self.writer.write_field(&self.buffer)?)
@@ -142,6 +146,10 @@ impl Sheet<'_> {
     /// These cells end the row.
     pub fn row(&mut self, cells: &[&dyn Cell]) -> io::Result<()> {
         cells.iter().try_for_each(|cell| self.put(*cell))?;
+        let cells = std::mem::take(&mut self.cells_in_row);
+        if cells != self.columns {
+            return Err(io::Error::other(format!("a row has {cells} cells, and its header {}", self.columns)));
+        }
         Ok(self.writer.write_record(None::<&[u8]>)?)
     }
 
@@ -162,5 +170,12 @@ mod tests {
         let expected: String = numbers.iter().map(|at| format!("{at},\"a,b\"\n")).collect();
         let written = std::fs::read_to_string(folder.path().join("numbers.csv")).unwrap();
         assert!(written == format!("number,text\n{expected}"));
+    }
+
+    #[test]
+    fn a_row_must_be_as_wide_as_the_header() {
+        let table = Sheet::table("numbers.csv", ["number", "text"], &[1], |sheet, at: &i32| sheet.row(&[at]));
+        let error = crate::report::folder::replace(tempfile::tempdir().unwrap().path(), vec![table], &[]).unwrap_err();
+        assert_eq!(error.to_string(), "a row has 1 cells, and its header 2");
     }
 }
