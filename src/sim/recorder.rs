@@ -58,16 +58,8 @@ impl Recorder {
     }
 
     pub fn count(&mut self, workload: Option<WorkloadId>, figure: Figure, amount: f64) {
-        self.update(workload, figure, |value| value + amount);
-    }
-
-    pub fn raise(&mut self, workload: Option<WorkloadId>, figure: Figure, to: f64) {
-        self.update(workload, figure, |value| value.max(to));
-    }
-
-    fn update(&mut self, workload: Option<WorkloadId>, figure: Figure, change: impl Fn(f64) -> f64) {
         for scope in [Scope::Total].into_iter().chain(workload.map(Scope::Workload)) {
-            self.figures.set(scope, figure, change(self.figures.get(scope, figure)));
+            self.figures.set(scope, figure, self.figures.get(scope, figure) + amount);
         }
     }
 
@@ -121,7 +113,8 @@ impl Recorder {
                 self.count(None, Figure::Cost, price * (now - since).as_seconds() / 3_600.0);
             }
         }
-        self.raise(None, Figure::MaxNodes, self.nodes);
+        let most = self.figures.get(Scope::Total, Figure::MaxNodes).max(self.nodes);
+        self.figures.set(Scope::Total, Figure::MaxNodes, most);
     }
 
     pub fn finish(mut self, scenario: &Scenario, cluster: &Cluster, seed: u64, end: Time) -> Run {

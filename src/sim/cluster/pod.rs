@@ -105,7 +105,7 @@ impl Pod {
     }
 
     pub fn deleted(&self) -> Option<Time> {
-        Some(self.deleted).filter(|at| *at != Time::NEVER)
+        Some(self.deleted).filter(|at| !at.is_never())
     }
 
     pub fn is_active(&self) -> bool {

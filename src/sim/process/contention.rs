@@ -75,9 +75,9 @@ impl Contention {
         }
 
         let (mut claims, mut varying) = (Vec::new(), false);
-        let weigh =
-            |cx: &Context, pod, index| weight(cx.cluster.pods[pod].resources(cx.template(pod), index).0.cpu) as f64;
-        for &(pod, index, serves) in &hungry {
+        let request = |pod: PodId, index| cx.cluster.pods[pod].resources(cx.template(pod), index).0.cpu;
+        let weights: Vec<_> = hungry.iter().map(|&(pod, index, _)| weight(request(pod, index)) as f64).collect();
+        for (&(pod, index, serves), &weight) in hungry.iter().zip(&weights) {
             let process = &cx.cluster.processes[pod][index];
             let demand = match process.is_working_to_start(cx.now) {
                 true if cx.now + BUSY_SLICE > process.work_from => f64::INFINITY,
@@ -85,12 +85,12 @@ impl Contention {
                 _ => 0.0,
             };
             varying |= serves || process.is_working_to_start(cx.now);
-            claims.push(((demand + f64::from(process.idle_cores)).min(process.appetite()), weigh(cx, pod, index)));
+            claims.push(((demand + f64::from(process.idle_cores)).min(process.appetite()), weight));
         }
         let wanted: f64 = claims.iter().map(|(demand, _)| demand).sum();
         let level = water_level(&mut claims, cores);
-        for (pod, index, _) in hungry {
-            let share = (level * weigh(cx, pod, index)) as f32;
+        for ((pod, index, _), weight) in hungry.into_iter().zip(weights) {
+            let share = (level * weight) as f32;
             let process = &mut cx.cluster.processes[pod][index];
             if share != process.share {
                 process.constrain(cx.now, process.limits, share);
