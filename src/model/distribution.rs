@@ -46,11 +46,7 @@ impl Distribution {
             Self::Fixed(value) => *value,
             Self::Uniform { min, max } => min + (max - min) * rng.random::<f64>(),
             Self::Exponential { mean } => mean * rng.sample::<f64, _>(Exp1),
-            Self::LogNormal { median, sigma } => {
-                // Single precision is ample for a draw, and three times as fast.
-                let doublings = sigma * std::f64::consts::LOG2_E * rng.sample::<f64, _>(StandardNormal);
-                median * f64::from(libm::exp2f(doublings as f32))
-            }
+            Self::LogNormal { median, sigma } => median * f64::from(exp2(doublings(*sigma, rng))),
             Self::Samples(samples) => samples[rng.random_range(0..samples.len() as u32) as usize],
         }
     }
@@ -58,6 +54,23 @@ impl Distribution {
     #[inline(always)]
     pub fn time(&self, rng: &mut impl Rng) -> Time {
         Time::from_nanos(self.sample(rng))
+    }
+
+    /// As from `time`, again and again. Each step is taken for all at once, which lets the processor overlap them.
+    #[inline]
+    pub fn fill_times<const N: usize>(&self, rng: &mut impl Rng, times: &mut [Time; N]) {
+        match *self {
+            Self::Fixed(_) => times.fill(self.time(rng)),
+            Self::LogNormal { median, sigma } => {
+                let mut factors = [0.0; N];
+                factors.iter_mut().for_each(|factor| *factor = doublings(sigma, rng));
+                factors.iter_mut().for_each(|factor| *factor = exp2(*factor));
+                for (time, factor) in times.iter_mut().zip(factors) {
+                    *time = Time::from_nanos(median * f64::from(factor));
+                }
+            }
+            _ => times.fill_with(|| self.time(rng)),
+        }
     }
 
     pub fn mean(&self) -> f64 {
@@ -85,5 +98,51 @@ impl Distribution {
 
     pub fn is_zero(&self) -> bool {
         matches!(self, Self::Fixed(0.0))
+    }
+}
+
+/// How often a log-normal draw doubles its median. Single precision is ample for that.
+#[inline(always)]
+fn doublings(sigma: f64, rng: &mut impl Rng) -> f32 {
+    (sigma * std::f64::consts::LOG2_E * rng.sample::<f64, _>(StandardNormal)) as f32
+}
+
+/// Two to this power, by its series. Unlike `libm`'s it has no branch or table, so a loop takes several at a time.
+#[inline(always)]
+fn exp2(power: f32) -> f32 {
+    /// Adding this rounds a number, and leaves it in the low bits as a float's exponent.
+    const ROUNDER: f32 = (3 << 22) as f32 + 127.0;
+    let power = power.clamp(-126.0, 126.0);
+    let whole = power + ROUNDER;
+    let rest = (power - (whole - ROUNDER)) * std::f32::consts::LN_2;
+    let series =
+        [120.0, 24.0, 6.0, 2.0, 1.0, 1.0].iter().fold(1.0 / 720.0, |sum, factorial| sum * rest + 1.0 / factorial);
+    series * f32::from_bits(whole.to_bits() << 23)
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::SeedableRng;
+
+    use super::*;
+
+    #[test]
+    fn powers_of_two_are_right_to_six_digits() {
+        for power in (-120_000..120_000).map(|thousandths| thousandths as f32 / 1e3) {
+            assert!((f64::from(exp2(power)) / libm::exp2(power.into()) - 1.0).abs() < 1e-6, "{power}");
+        }
+        assert_eq!(exp2(0.0), 1.0);
+        assert!(exp2(1e9).is_finite() && exp2(-1e9) > 0.0);
+    }
+
+    #[test]
+    fn draws_made_together_are_those_made_one_by_one() {
+        let rng = || rand_chacha::ChaCha8Rng::seed_from_u64(1);
+        let exponential = Distribution::Exponential { mean: 5e6 };
+        for distribution in [Time::SECOND.into(), Distribution::log_normal(2e6, 9e6), exponential] {
+            let (mut together, mut alone) = ([Time::ZERO; 50], rng());
+            distribution.fill_times(&mut rng(), &mut together);
+            assert_eq!(together, [(); 50].map(|()| distribution.time(&mut alone)));
+        }
     }
 }

@@ -4,6 +4,7 @@
 mod arrivals;
 mod backend;
 mod connections;
+mod demand;
 mod endpoints;
 mod group;
 mod tally;
@@ -21,6 +22,8 @@ use crate::model::{NodeId, Scenario, ServiceId, TemplateId, Time, with_ids};
 
 /// How late the kubelet may learn of a container that its requests drove out of memory.
 const SLICE: Time = Time::millis(250);
+/// Chance is drawn for this many requests at once, since draws that are made together overlap in the processor.
+const BATCH: usize = 64;
 
 type Backends = ByPod<Backend>;
 

@@ -49,6 +49,8 @@ pub struct Cpu {
     left: Time,
     period_end: Time,
     share: f64,
+    /// So many threads fit within its share.
+    unhindered: u32,
     pub used: Time,
     pub active_periods: u64,
     pub throttled_periods: u64,
@@ -63,6 +65,7 @@ impl Cpu {
             left: Time::NEVER,
             period_end: Time::NEVER,
             share: f64::INFINITY,
+            unhindered: u32::MAX,
             used: Time::ZERO,
             active_periods: 0,
             throttled_periods: 0,
@@ -71,7 +74,7 @@ impl Cpu {
 
     /// Takes effect from the last call of `run_until`.
     pub fn constrain(&mut self, quota: Time, share: f64) {
-        self.share = share;
+        (self.share, self.unhindered) = (share, share as u32);
         if quota != self.quota {
             (self.quota, self.left) = (quota, quota);
             self.period_end = if quota.is_never() { Time::NEVER } else { self.at };
@@ -101,12 +104,12 @@ impl Cpu {
         if self.left <= Time::ZERO {
             return self.period_end;
         }
-        let (mut needed, threads) = ((work - self.work).max(Time::ZERO), i64::from(threads));
-        if needed * threads > self.left {
-            needed = (self.left + Time(threads - 1)) / threads;
+        let (mut needed, count) = ((work - self.work).max(Time::ZERO), i64::from(threads));
+        if self.is_limited() && needed * count > self.left {
+            needed = (self.left + Time(count - 1)) / count;
         }
-        if self.share < threads as f64 {
-            needed = needed.scaled(threads as f64 / self.share) + Time(2);
+        if threads > self.unhindered {
+            needed = needed.scaled(f64::from(threads) / self.share) + Time(2);
         }
         (self.at + needed).min(self.period_end)
     }
@@ -116,7 +119,7 @@ impl Cpu {
     pub fn run_until(&mut self, now: Time, threads: u32) {
         if threads > 0 && self.left > Time::ZERO {
             let mut done = now - self.at;
-            if self.share < f64::from(threads) {
+            if threads > self.unhindered {
                 done = done.scaled(self.share / f64::from(threads));
             }
             let spent = Time(done.0 * i64::from(threads));

@@ -1,15 +1,44 @@
 //! When a route's requests begin.
 
-use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
-use rand_distr::Exp1;
+use rand_distr::{Distribution, Exp1};
 
+use super::BATCH;
 use crate::model::{Rate, Time};
 
 pub(super) struct Arrivals<'a> {
+    pub(super) next: Time,
+    ahead: [Time; BATCH],
+    taken: usize,
+    source: Source<'a>,
+}
+
+impl<'a> Arrivals<'a> {
+    pub(super) fn new(rate: &'a Rate, rng: ChaCha8Rng) -> Self {
+        let source = Source { rate, rng, index: 0, gap: 0.0, level_until: Time::ZERO };
+        let mut arrivals = Self { next: Time::ZERO, ahead: [Time::ZERO; BATCH], taken: 0, source };
+        arrivals.step();
+        arrivals
+    }
+
+    #[inline(always)]
+    pub(super) fn take_before(&mut self, until: Time) -> Option<Time> {
+        Some(self.next).filter(|next| *next < until).inspect(|_| self.step())
+    }
+
+    #[inline(always)]
+    pub(super) fn step(&mut self) {
+        let at = self.taken % BATCH;
+        if at == 0 {
+            self.source.fill(&mut self.ahead);
+        }
+        (self.next, self.taken) = (self.ahead[at], self.taken + 1);
+    }
+}
+
+struct Source<'a> {
     rate: &'a Rate,
     rng: ChaCha8Rng,
-    pub(super) next: Time,
     /// The next request of a replay, or the point of a curve that lies ahead.
     index: usize,
     /// While the rate is level: the mean gap in nanoseconds, and until when.
@@ -17,23 +46,22 @@ pub(super) struct Arrivals<'a> {
     level_until: Time,
 }
 
-impl<'a> Arrivals<'a> {
-    pub(super) fn new(rate: &'a Rate, rng: ChaCha8Rng) -> Self {
-        let mut arrivals = Self { rate, rng, next: Time::ZERO, index: 0, gap: 0.0, level_until: Time::ZERO };
-        arrivals.step();
-        arrivals
-    }
-
-    #[inline(always)]
-    pub(super) fn step(&mut self) {
-        let expected: f64 = self.rng.sample(Exp1);
-        let next = self.next + Time((expected * self.gap + 0.5) as i64);
-        self.next = if next < self.level_until { next } else { self.follow_rate(expected) };
+impl Source<'_> {
+    /// Replaces the moments by those that follow them.
+    #[inline(never)]
+    fn fill(&mut self, moments: &mut [Time; BATCH]) {
+        let mut last = moments[BATCH - 1];
+        for moment in moments {
+            let expected: f64 = Exp1.sample(&mut self.rng);
+            let next = last + Time((expected * self.gap + 0.5) as i64);
+            last = if next < self.level_until { next } else { self.follow_rate(last, expected) };
+            *moment = last;
+        }
     }
 
     /// The moment by which so many more requests are expected.
     #[inline(never)]
-    fn follow_rate(&mut self, mut expected: f64) -> Time {
+    fn follow_rate(&mut self, mut now: Time, mut expected: f64) -> Time {
         let points = match self.rate {
             Rate::Curve(points) => points,
             Rate::Replay(moments) => {
@@ -41,7 +69,6 @@ impl<'a> Arrivals<'a> {
                 return moments.get(self.index - 1).copied().unwrap_or(Time::NEVER);
             }
         };
-        let mut now = self.next;
         loop {
             self.index += points[self.index..].iter().take_while(|(at, _)| *at <= now).count();
             let (from, to) = (points[self.index.saturating_sub(1)], points.get(self.index).copied());

@@ -17,11 +17,32 @@ pub(super) const NO_CONNECTION: u32 = u32::MAX;
 #[derive(Clone, Copy)]
 pub(super) struct Ticket {
     pub(super) start: Time,
-    pub(super) connection: u32,
+    /// Connection, route and outcome. As two plain words a ticket moves in registers, and not through the stack.
+    packed: u64,
+}
+
+impl Ticket {
+    pub(super) fn new(start: Time, route: usize, connection: u32) -> Self {
+        Self { start, packed: u64::from(connection) << 32 | (route as u64) << 1 }
+    }
+
+    pub(super) fn connection(self) -> u32 {
+        (self.packed >> 32) as u32
+    }
+
     /// Within its group.
-    pub(super) route: u16,
-    /// One if its reply will be an error. With a `bool`, an `Option<Ticket>` is copied in pieces, which is slow.
-    pub(super) errors: u16,
+    pub(super) fn route(self) -> usize {
+        self.packed as u32 as usize >> 1
+    }
+
+    /// Whether its reply will be an error.
+    pub(super) fn fails(self) -> bool {
+        self.packed & 1 == 1
+    }
+
+    pub(super) fn failing_if(self, fails: bool) -> Self {
+        Self { packed: self.packed | u64::from(fails), ..self }
+    }
 }
 
 /// How all the open requests end at once.

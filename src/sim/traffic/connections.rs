@@ -67,11 +67,11 @@ impl Pool {
     }
 
     /// The request has its answer, or has lost its connection.
-    pub(super) fn release(&mut self, ticket: &Ticket) {
-        if ticket.connection != NO_CONNECTION
-            && self.connections[ticket.connection as usize].carries.take_if(|start| *start == ticket.start).is_some()
+    pub(super) fn release(&mut self, ticket: Ticket) {
+        if ticket.connection() != NO_CONNECTION
+            && self.connections[ticket.connection() as usize].carries.take_if(|start| *start == ticket.start).is_some()
         {
-            self.idle.push_back(ticket.connection);
+            self.idle.push_back(ticket.connection());
             self.forget_ended();
         }
     }

@@ -3,7 +3,6 @@
 use std::{cmp::Reverse, collections::BinaryHeap};
 
 use indexmap::IndexSet;
-use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
@@ -13,6 +12,7 @@ use super::{
     arrivals::Arrivals,
     backend::{Backend, Cut, NO_CONNECTION, Obstacle, Ticket},
     connections::{Link, Pool},
+    demand::{Demand, Demands},
     endpoints::{Endpoints, Pacing},
     tally::Tally,
 };
@@ -33,7 +33,7 @@ struct Flow<'a> {
     endpoints: Endpoints,
     pool: Option<Pool>,
     routing: ChaCha8Rng,
-    serving: ChaCha8Rng,
+    demands: Demands,
 }
 
 pub(super) struct Group<'a> {
@@ -53,7 +53,7 @@ impl Flow<'_> {
         self.pool.as_ref().map_or(Time::NEVER, |pool| pool.oldest_carried() + self.route.timeout)
     }
 
-    fn end(&mut self, ticket: &Ticket) {
+    fn end(&mut self, ticket: Ticket) {
         if let Some(pool) = &mut self.pool {
             pool.release(ticket);
         }
@@ -74,7 +74,7 @@ impl<'a> Group<'a> {
                 endpoints: Endpoints::default(),
                 pool: Pool::of(route),
                 routing: stream(Purpose::Routing),
-                serving: stream(Purpose::Serving),
+                demands: Demands::new(stream(Purpose::Serving)),
             }
         };
         let flows: Vec<_> = routes.iter().map(flow).collect();
@@ -159,18 +159,12 @@ impl<'a> Group<'a> {
     }
 
     /// Requests with a connection each, while the endpoints stay as they are.
+    #[inline(never)]
     fn send_stretch(&mut self, index: usize, until: Time, backends: &mut Backends, tally: &mut Tally) {
         let (route, until) = (self.flows[index].route, until.min(self.flows[index].endpoints.next_update()));
-        while self.flows[index].arrivals.next < until {
-            let now = self.flows[index].arrivals.next;
-            self.flows[index].arrivals.step();
+        while let Some(now) = self.flows[index].arrivals.take_before(until) {
             tally.begin(route, now);
-            self.send(
-                Ticket { start: now, connection: NO_CONNECTION, route: index as u16, errors: 0 },
-                now,
-                backends,
-                tally,
-            );
+            self.send(Ticket::new(now, index, NO_CONNECTION), now, backends, tally);
         }
     }
 
@@ -180,13 +174,13 @@ impl<'a> Group<'a> {
                 tally.fail(route, start, None, Failure::Timeout, Cause::Overloaded);
             }
             let Some((start, connection)) = pool.dispatch() else { return };
-            self.send(Ticket { start, connection, route: index as u16, errors: 0 }, now, backends, tally);
+            self.send(Ticket::new(start, index, connection), now, backends, tally);
         }
     }
 
     #[inline(always)]
     fn send(&mut self, ticket: Ticket, now: Time, backends: &mut Backends, tally: &mut Tally) {
-        let flow = &mut self.flows[usize::from(ticket.route)];
+        let flow = &mut self.flows[ticket.route()];
         if flow.pool.is_none()
             && let Some((pod, template)) = flow.endpoints.pick(flow.route.via, &[], &mut flow.routing)
         {
@@ -208,8 +202,8 @@ impl<'a> Group<'a> {
         backends: &mut Backends,
         tally: &mut Tally,
     ) {
-        let Flow { route, endpoints, pool, routing, .. } = &mut self.flows[usize::from(ticket.route)];
-        let mut link = pool.as_mut().map(|pool| pool.link(ticket.connection));
+        let Flow { route, endpoints, pool, routing, .. } = &mut self.flows[ticket.route()];
+        let mut link = pool.as_mut().map(|pool| pool.link(ticket.connection()));
         if let Some(link) = &mut link {
             link.take_if(|open| {
                 now >= open.expires
@@ -247,30 +241,28 @@ impl<'a> Group<'a> {
             }
         }
         tally.fail(route, ticket.start, refusal.0, Failure::Refused, refusal.1);
-        self.flows[usize::from(ticket.route)].end(&ticket);
+        self.flows[ticket.route()].end(ticket);
     }
 
     fn expire_stuck(&mut self, backend: &mut Backend, now: Time, tally: &mut Tally) {
-        let route = |ticket: &Ticket| self.flows[usize::from(ticket.route)].route;
-        while let Some(ticket) = backend.stuck.pop_front_if(|ticket| ticket.start + route(ticket).timeout <= now) {
-            tally.fail(route(&ticket), ticket.start, Some(backend.template), Failure::Timeout, Cause::Hung);
+        let route = |ticket: Ticket| self.flows[ticket.route()].route;
+        while let Some(ticket) = backend.stuck.pop_front_if(|ticket| ticket.start + route(*ticket).timeout <= now) {
+            tally.fail(route(ticket), ticket.start, Some(backend.template), Failure::Timeout, Cause::Hung);
         }
     }
 
     #[inline(always)]
-    fn serve(&mut self, pod: PodId, backend: &mut Backend, mut ticket: Ticket, now: Time, tally: &mut Tally) {
-        let (flow, program) = (&mut self.flows[usize::from(ticket.route)], &self.programs[backend.program]);
-        let mut cpu = program.request_cpu.time(&mut flow.serving);
+    fn serve(&mut self, pod: PodId, backend: &mut Backend, ticket: Ticket, now: Time, tally: &mut Tally) {
+        let flow = &mut self.flows[ticket.route()];
+        let (route, Demand { mut cpu, wait, fails }) = (flow.route, flow.demands.next(backend.program, self.programs));
         if now < backend.main.warm_at {
-            cpu = cpu.scaled(program.warmup_factor);
+            cpu = cpu.scaled(self.programs[backend.program].warmup_factor);
         }
-        ticket.errors = u16::from(program.error_rate > 0.0 && flow.serving.random::<f64>() < program.error_rate);
-        let (route, wait) = (flow.route, program.request_wait.time(&mut flow.serving));
         // Connections and memory are held until a reply is taken.
         if self.has_pools || backend.main.per_request > 0.0 || !backend.server.advance_cpu_alone(now) {
             self.take_replies(backend, now, tally);
         }
-        if !backend.server.accept(now, Request { cpu, wait, ticket }) {
+        if !backend.server.accept(now, Request { cpu, wait, ticket: ticket.failing_if(fails) }) {
             return tally.lose(route, ticket.start, Some(backend.template), Cause::Overloaded, now);
         }
         let main = &backend.main;
@@ -299,9 +291,9 @@ impl<'a> Group<'a> {
             now,
             #[inline(always)]
             |ticket, at| {
-                let flow = &mut self.flows[usize::from(ticket.route)];
-                tally.reply(flow.route, &ticket, at, template);
-                flow.end(&ticket);
+                let flow = &mut self.flows[ticket.route()];
+                tally.reply(flow.route, ticket, at, template);
+                flow.end(ticket);
             },
         );
     }
@@ -330,7 +322,7 @@ impl<'a> Group<'a> {
     ) {
         let (template, hung) = (Some(backend.template), backend.main.hangs <= now);
         let mut end = |ticket: Ticket| {
-            let flow = &mut self.flows[usize::from(ticket.route)];
+            let flow = &mut self.flows[ticket.route()];
             if ticket.start + flow.route.timeout <= now {
                 return tally.fail(
                     flow.route,
@@ -353,7 +345,7 @@ impl<'a> Group<'a> {
                 failure,
                 if pinned { Cause::CutOnPinnedConnection } else { cause },
             );
-            flow.end(&ticket);
+            flow.end(ticket);
         };
         backend.stuck.drain(..).for_each(&mut end);
         backend.server.abort(now, end);

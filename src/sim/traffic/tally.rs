@@ -76,6 +76,20 @@ struct Book {
     lost: VecDeque<(Time, Time, Option<TemplateId>, Cause)>,
 }
 
+impl Book {
+    /// Changes the sums, and the row for `start` if rows of some `length` are kept.
+    #[inline(always)]
+    fn count(&mut self, length: Option<Time>, start: Time, change: impl Fn(&mut TrafficRow)) -> Option<&mut Interval> {
+        change(&mut self.sums);
+        let index = (start.0 / length?.0) as usize;
+        if self.intervals.len() <= index {
+            self.intervals.resize_with(index + 1, Interval::default);
+        }
+        change(&mut self.intervals[index].row);
+        Some(&mut self.intervals[index])
+    }
+}
+
 pub(super) struct Tally<'a> {
     scenario: &'a Scenario,
     books: Vec<Book>,
@@ -129,38 +143,27 @@ impl<'a> Tally<'a> {
     }
 
     #[inline(always)]
-    fn count(&mut self, served: usize, start: Time, change: impl Fn(&mut TrafficRow)) -> Option<&mut Interval> {
-        let book = &mut self.books[served];
-        change(&mut book.sums);
-        let index = (start.0 / self.interval?.0) as usize;
-        if book.intervals.len() <= index {
-            book.intervals.resize_with(index + 1, Interval::default);
-        }
-        change(&mut book.intervals[index].row);
-        Some(&mut book.intervals[index])
-    }
-
-    #[inline(always)]
     pub(super) fn begin(&mut self, route: &Route, now: Time) {
-        self.count(route.served, now, |row| row.requests += 1);
+        self.books[route.served].count(self.interval, now, |row| row.requests += 1);
     }
 
     #[inline(always)]
-    pub(super) fn reply(&mut self, route: &Route, ticket: &Ticket, at: Time, template: TemplateId) {
-        let (latency, is_new) = (at - ticket.start, self.is_new[template]);
+    pub(super) fn reply(&mut self, route: &Route, ticket: Ticket, at: Time, template: TemplateId) {
+        let (latency, is_new) = (at - ticket.start, u64::from(self.is_new[template]));
         if latency > route.timeout {
             return self.fail(route, ticket.start, Some(template), Failure::Timeout, Cause::Overloaded);
         }
-        let interval = self.count(route.served, ticket.start, |row| {
-            *if is_new { &mut row.new_version } else { &mut row.old_version } += 1
+        let book = &mut self.books[route.served];
+        let interval = book.count(self.interval, ticket.start, |row| {
+            (row.new_version, row.old_version) = (row.new_version + is_new, row.old_version + 1 - is_new)
         });
-        if ticket.errors > 0 {
+        if ticket.fails() {
             return self.fail(route, ticket.start, Some(template), Failure::ServerError, Cause::ServerError);
         }
         if let Some(interval) = interval {
             interval.record(micros(latency));
         }
-        self.books[route.served].latencies += micros(latency);
+        book.latencies += micros(latency);
         if let Some(served) = self.served.get_mut(template.0 as usize) {
             served.succeeded += 1;
             served.latency.iter_mut().for_each(|latencies| *latencies += micros(latency));
@@ -187,7 +190,7 @@ impl<'a> Tally<'a> {
         failure: Failure,
         cause: Cause,
     ) {
-        self.count(served, start, |row| row.failed[failure as usize] += 1);
+        self.books[served].count(self.interval, start, |row| row.failed[failure as usize] += 1);
         *self.blames.entry((served, template, cause)).or_default() += 1.0;
         if let Some(served) = template.and_then(|template| self.served.get_mut(template.0 as usize)) {
             served.failed += 1;
