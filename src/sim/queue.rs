@@ -1,6 +1,8 @@
 //! Time and events, in order of (time, when they were queued).
 
 mod calendar;
+mod entry;
+mod wheel;
 
 use std::cmp::Reverse;
 
