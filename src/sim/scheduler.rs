@@ -3,6 +3,7 @@
 mod attempt;
 mod backlog;
 mod census;
+mod counter;
 mod ledger;
 mod plugin;
 mod preemption;
@@ -152,6 +153,11 @@ impl<'a> Scheduler<'a> {
     /// Tries the first pod of the queue. False if there is none.
     #[inline]
     pub fn try_next(&mut self, cx: &mut Context) -> bool {
+        self.waiting.has_active() && self.take_turn(cx)
+    }
+
+    #[inline(never)]
+    fn take_turn(&mut self, cx: &mut Context) -> bool {
         let Some(turn) = self.waiting.next() else { return false };
         if self.waiting.is_current(&turn) {
             self.attempt(cx, &turn);

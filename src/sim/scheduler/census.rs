@@ -1,14 +1,9 @@
 //! How many pods of some templates are in each topology domain, kept as pods come and go.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::ops::Range;
 
-use smallvec::SmallVec;
-
-use super::Rules;
-use crate::{
-    model::{Labels, NodeId, PlacementId, Scenario, Taint, Ustr, ids, limits},
-    sim::prefetch::prefetch,
-};
+use super::{Rules, counter::Counter};
+use crate::model::{Labels, NodeId, PlacementId, Scenario, Taint, Ustr, ids, limits};
 
 ids!(CounterId);
 
@@ -99,100 +94,6 @@ impl Territory {
     }
 }
 
-/// How far from its guess a search looks first.
-const NEAR: usize = 8;
-
-/// Counts by domain.
-#[derive(Clone, Default)]
-pub(super) struct Counter {
-    /// In order of domain. Only those that have had a pod are here, so a small workload takes little room.
-    counts: SmallVec<[(Domain, u32); 4]>,
-    last: Domain,
-    pub(super) total: u32,
-    /// No count is above this.
-    pub(super) highest: u32,
-    /// How many domains have each count above zero, where a minimum is needed.
-    levels: BTreeMap<u32, u32>,
-    occupied: u32,
-}
-
-impl Counter {
-    /// Where an even spread would have the domain.
-    #[inline(always)]
-    fn guess(&self, domain: Domain) -> usize {
-        match usize::from(self.last) + 1 {
-            span if span == self.counts.len() => domain.into(),
-            span => usize::from(domain) * self.counts.len() / span,
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn prefetch(&self, domain: Domain) {
-        let first = self.counts.as_ptr().wrapping_add(self.guess(domain).saturating_sub(NEAR));
-        prefetch(first.cast::<[(Domain, u32); 3 * NEAR]>());
-    }
-
-    /// It looks near its guess first, since each step of a search waits for memory.
-    #[inline(always)]
-    fn find(&self, domain: Domain) -> Result<usize, usize> {
-        let counts = &self.counts[..];
-        let guess = self.guess(domain);
-        if counts.get(guess).is_some_and(|(found, _)| *found == domain) {
-            return Ok(guess);
-        }
-        let near = guess.saturating_sub(NEAR)..guess + NEAR;
-        let (first, counts) = match counts.get(near.clone()) {
-            Some(near_ones @ [low, .., high]) if (low.0 <= domain) & (domain <= high.0) => (near.start, near_ones),
-            _ => (0, counts),
-        };
-        counts.binary_search_by_key(&domain, |(domain, _)| *domain).map(|at| first + at).map_err(|at| first + at)
-    }
-
-    #[inline(always)]
-    pub(super) fn get(&self, domain: Domain) -> u32 {
-        self.find(domain).map_or(0, |at| self.counts[at].1)
-    }
-
-    pub(super) fn add(&mut self, domain: Domain, change: i32, needs_minimum: bool) {
-        if domain == NO_DOMAIN {
-            return;
-        }
-        let at = self.find(domain).unwrap_or_else(|at| {
-            self.counts.insert(at, (domain, 0));
-            self.last = self.last.max(domain);
-            at
-        });
-        let count = &mut self.counts[at].1;
-        let (before, after) = (*count, count.wrapping_add_signed(change));
-        (*count, self.total) = (after, self.total.wrapping_add_signed(change));
-        self.highest = self.highest.max(after);
-        if needs_minimum {
-            self.move_level(before, after);
-        }
-        if self.total == 0 {
-            *self = Self::default();
-        }
-    }
-
-    fn move_level(&mut self, before: u32, after: u32) {
-        self.occupied = self.occupied + u32::from(after > 0) - u32::from(before > 0);
-        if after > 0 {
-            *self.levels.entry(after).or_default() += 1;
-        }
-        if let Some(domains) = self.levels.get_mut(&before) {
-            *domains -= 1;
-            if *domains == 0 {
-                self.levels.remove(&before);
-            }
-        }
-    }
-
-    /// The lowest count among so many domains.
-    pub(super) fn minimum(&self, domains: u32) -> u32 {
-        self.levels.keys().next().copied().filter(|_| self.occupied >= domains).unwrap_or(0)
-    }
-}
-
 /// A counter, and the territory that it counts in.
 #[derive(Clone, Copy)]
 pub(super) struct Census<'c> {
@@ -208,9 +109,7 @@ impl Census<'_> {
             let domains = self.territory.domains[positions].iter().enumerate();
             return domains.for_each(|(offset, domain)| visit(offset, self.counter.get(*domain)));
         }
-        let (Ok(first) | Err(first)) = self.counter.find(positions.start as Domain);
-        let within = self.counter.counts[first..].iter().take_while(|(domain, _)| usize::from(*domain) < positions.end);
-        within.for_each(|(domain, count)| visit(usize::from(*domain) - positions.start, *count));
+        self.counter.each(positions, visit);
     }
 }
 

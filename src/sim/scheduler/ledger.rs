@@ -7,7 +7,8 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{
     Rules,
-    census::{Census, Counter, CounterId, Territory},
+    census::{Census, CounterId, Territory},
+    counter::Counter,
     tiers::Tiers,
 };
 use crate::{
@@ -166,7 +167,7 @@ impl<'a> Ledger<'a> {
             nominations: ByPod::default(),
             displaced: Vec::new(),
             seats: ByPod::default(),
-            counters: vec![Counter::default(); rules.counters.len()],
+            counters: rules.counters.iter().map(|spec| Counter::among(rules.territories[spec.scope].bound())).collect(),
             territories: Cow::Borrowed(&rules.territories),
         }
     }
@@ -197,7 +198,10 @@ impl<'a> Ledger<'a> {
     }
 
     pub(super) fn unseat(&mut self, cx: &Context, id: PodId) -> Option<Seat> {
-        self.seats.remove(id).inspect(|seat| self.account(cx, seat, -1))
+        let seat = *self.seats.get(id)?;
+        self.seats.discard(id);
+        self.account(cx, &seat, -1);
+        Some(seat)
     }
 
     /// Tells whether a hard spread constraint counted the pod.

@@ -108,6 +108,11 @@ impl Waiting {
     }
 
     #[inline]
+    pub(super) fn has_active(&self) -> bool {
+        !self.active.is_empty()
+    }
+
+    #[inline]
     pub(super) fn next(&mut self) -> Option<Turn> {
         self.active.pop()
     }

@@ -4,7 +4,7 @@ mod classes;
 
 use smallvec::SmallVec;
 
-use self::classes::Classes;
+use self::classes::{Buffers, Classes};
 use super::Gate;
 use crate::sim::scheduler::{
     census::{Census, Domain, NO_DOMAIN},
@@ -43,7 +43,12 @@ struct Example {
 
 #[derive(Default)]
 pub(in crate::sim::scheduler) struct Scratch {
-    classes: Classes,
+    buffers: Buffers,
+    scorer: Scorer,
+}
+
+#[derive(Default)]
+struct Scorer {
     examples: Vec<Example>,
     domains: Vec<Domain>,
     /// ln(size + 2), by size.
@@ -79,15 +84,21 @@ impl Scratch {
     fn score(&mut self, constraints: &[Constraint], by_default: bool, window: &mut Window) {
         let by_host = constraints.iter().position(|constraint| constraint.per_host);
         let host = by_host.map(|at| constraints[at].census);
-        let others =
-            (0..constraints.len()).filter(|at| Some(*at) != by_host).map(|at| constraints[at].census.territory);
+        let mut others = SmallVec::<[_; 2]>::new();
+        (0..constraints.len())
+            .filter(|at| Some(*at) != by_host)
+            .for_each(|at| others.push(constraints[at].census.territory));
+        self.scorer.score(constraints, by_default, Classes::of(window, host, &others, &mut self.buffers), window);
+    }
+}
+
+impl Scorer {
+    fn score(&mut self, constraints: &[Constraint], by_default: bool, classes: Option<Classes>, window: &mut Window) {
         let example = |position| Example { position, raw: 0 };
         self.examples.clear();
-        let by_class = self.classes.sort(window, host, others);
-        if by_class {
-            self.examples.extend(self.classes.examples().map(example));
-        } else {
-            self.examples.extend(window.feasible_positions().map(|at| example(at as u32)));
+        match &classes {
+            Some(classes) => self.examples.extend(classes.examples().map(example)),
+            None => self.examples.extend(window.feasible_positions().map(|at| example(at as u32))),
         }
         let takes_part =
             |position: u32| by_default || constraints.iter().all(|constraint| constraint.domain(position) != NO_DOMAIN);
@@ -99,10 +110,9 @@ impl Scratch {
         let scored = self.examples.iter().map(|Example { position, raw }| {
             (*position as usize, WEIGHT * (100 * (most + least - raw)).checked_div(most).unwrap_or(100) as i16)
         });
-        if by_class {
-            self.classes.add_scores(window, host, scored);
-        } else {
-            scored.for_each(|(position, score)| window.totals[position] += score);
+        match classes {
+            Some(classes) => classes.add_scores(window, scored),
+            None => scored.for_each(|(position, score)| window.totals[position] += score),
         }
     }
 
@@ -151,7 +161,7 @@ mod tests {
     use super::*;
     use crate::sim::{
         cases::{Fields, scheduler_cases},
-        scheduler::census::{Counter, Territory},
+        scheduler::{census::Territory, counter::Counter},
     };
 
     /// Each node's domain and matching pods, under one constraint.

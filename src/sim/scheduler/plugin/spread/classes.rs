@@ -11,13 +11,22 @@ use crate::sim::scheduler::{
 const MOST: usize = 256;
 const NO_NODE: u32 = u32::MAX;
 
+/// Kept between attempts, so that none allocates.
 #[derive(Default)]
-pub(super) struct Classes {
-    /// By position. That of a rejected node means nothing.
-    of_nodes: Vec<u16>,
-    bare: usize,
-    /// By class: the position of one of its feasible nodes.
+pub(super) struct Buffers {
+    bare_classes: Vec<u16>,
+    occupied: Vec<(u16, u16)>,
     examples: Vec<u32>,
+}
+
+pub(super) struct Classes<'c> {
+    bare: usize,
+    /// By position: the class that the node would have if it were bare. That of a rejected node means nothing.
+    bare_classes: &'c [u16],
+    /// The position and class of each feasible node that is not bare.
+    occupied: &'c [(u16, u16)],
+    /// By class: the position of one of its feasible nodes.
+    examples: &'c [u32],
 }
 
 /// No domain is a digit too, where a node has none.
@@ -25,66 +34,42 @@ fn base(territory: &Territory) -> usize {
     territory.bound() + usize::from(territory.outsiders > 0)
 }
 
-impl Classes {
-    /// False if there are too many classes to gain from.
-    pub(super) fn sort<'t>(
-        &mut self,
+impl<'c> Classes<'c> {
+    /// `None` if there are too many classes to gain from.
+    pub(super) fn of(
         window: &Window,
         host: Option<Census>,
-        others: impl Iterator<Item = &'t Territory> + Clone,
-    ) -> bool {
+        others: &[&'c Territory],
+        Buffers { bare_classes, occupied, examples }: &'c mut Buffers,
+    ) -> Option<Self> {
         let partial_host = host.map(|host| host.territory).filter(|territory| territory.outsiders > 0);
-        self.bare = others.clone().map(base).fold(1 + usize::from(partial_host.is_some()), usize::saturating_mul);
-        let possible = self.bare.saturating_mul(host.map_or(1, |host| host.counter.highest as usize + 1));
+        let bare =
+            others.iter().copied().map(base).fold(1 + usize::from(partial_host.is_some()), usize::saturating_mul);
+        let possible = bare.saturating_mul(host.map_or(1, |host| host.counter.highest as usize + 1));
         if possible >= window.feasible.min(MOST) {
-            return false;
+            return None;
         }
-        self.of_nodes.resize(window.totals.len(), 0);
-        self.examples.clear();
-        self.examples.resize(possible, NO_NODE);
-        let mut bare_nodes = window.feasible;
-        for span in window.spans() {
-            let (classes, totals) = (&mut self.of_nodes[span.clone()], &window.totals[span.clone()]);
-            classes.fill(0);
-            if let Some(territory) = partial_host {
-                append_digit(classes, &territory.domains[span.clone()], 2, |domain| u16::from(domain == NO_DOMAIN));
-            }
-            for territory in others.clone() {
-                let first = u16::from(territory.outsiders > 0);
-                let domains = &territory.domains[span.clone()];
-                append_digit(classes, domains, base(territory) as u16, |domain| domain.wrapping_add(first));
-            }
-            let Some(host) = host else { continue };
+        let bare_classes = match (partial_host, others) {
+            (None, [only]) if only.outsiders == 0 => &only.domains,
+            _ => combine_digits(window, partial_host, others, bare_classes),
+        };
+        occupied.clear();
+        examples.clear();
+        examples.resize(possible, NO_NODE);
+        for (host, span) in host.into_iter().flat_map(|host| window.spans().map(move |span| (host, span))) {
             host.each_count(span.clone(), |offset, count| {
-                if count > 0 && totals[offset] >= 0 {
-                    classes[offset] += self.bare as u16 * count as u16;
-                    self.examples[usize::from(classes[offset])] = (span.start + offset) as u32;
-                    bare_nodes -= 1;
+                let position = span.start + offset;
+                if count > 0 && window.totals[position] >= 0 {
+                    let class = bare_classes[position] + bare as u16 * count as u16;
+                    occupied.push((position as u16, class));
+                    examples[usize::from(class)] = position as u32;
                 }
             });
         }
-        if bare_nodes > 0 {
-            self.find_bare_examples(window);
+        if occupied.len() < window.feasible {
+            find_bare_examples(window, bare_classes, occupied, &mut examples[..bare]);
         }
-        true
-    }
-
-    fn find_bare_examples(&mut self, window: &Window) {
-        let (examples, mut missing) = (&mut self.examples[..self.bare], self.bare);
-        for span in window.spans() {
-            for ((class, total), position) in
-                self.of_nodes[span.clone()].iter().zip(&window.totals[span.clone()]).zip(span)
-            {
-                if let Some(example @ &mut NO_NODE) = examples.get_mut(usize::from(*class))
-                    && *total >= 0
-                {
-                    (*example, missing) = (position as u32, missing - 1);
-                    if missing == 0 {
-                        return;
-                    }
-                }
-            }
-        }
+        Some(Self { bare, bare_classes, occupied, examples })
     }
 
     /// One feasible node of each class that has any.
@@ -92,37 +77,78 @@ impl Classes {
         self.examples.iter().copied().filter(|position| *position != NO_NODE)
     }
 
-    /// Gives each node the score of its class's example.
-    pub(super) fn add_scores(
-        &mut self,
-        window: &mut Window,
-        host: Option<Census>,
-        examples: impl Iterator<Item = (usize, i16)>,
-    ) {
-        let mut scores = [0; MOST];
-        examples.for_each(|(position, score)| scores[usize::from(self.of_nodes[position])] = score);
+    /// Gives each node the score of its class's example. They are in the order of `examples`.
+    pub(super) fn add_scores(&self, window: &mut Window, examples: impl Iterator<Item = (usize, i16)>) {
+        let (mut scores, mut class) = ([0; MOST], 0);
+        for (position, score) in examples {
+            class += self.examples[class..].iter().take_while(|example| **example as usize != position).count();
+            scores[class] = score;
+        }
         let score_of = |class: u16| scores[usize::from(class) % MOST];
         for span in window.spans() {
-            let (totals, classes) = (&mut window.totals[span.clone()], &self.of_nodes[span.clone()]);
+            let (totals, classes) = (&mut window.totals[span.clone()], &self.bare_classes[span]);
             if self.bare > FEW_VALUES {
                 totals.iter_mut().zip(classes).for_each(|(total, class)| *total += score_of(*class));
                 continue;
             }
-            for (bare, &score) in (0..).zip(&scores[..self.bare]).filter(|(_, score)| **score > 0) {
-                let nodes = totals.iter_mut().zip(classes);
-                nodes.for_each(|(total, class)| *total += if *class == bare { score } else { 0 });
+            // All get the score of class 0, and each pass puts two more classes right.
+            let mut for_all = scores[0];
+            for one in (1..self.bare.max(2) as u16).step_by(2) {
+                let (other, gains) = (one + 1, [one, one + 1].map(|class| score_of(class) - scores[0]));
+                for (total, &class) in totals.iter_mut().zip(classes) {
+                    *total += for_all + i16::from(class == one) * gains[0] + i16::from(class == other) * gains[1];
+                }
+                for_all = 0;
             }
-            let Some(host) = host else { continue };
-            host.each_count(span, |offset, count| {
-                totals[offset] += if count > 0 { score_of(classes[offset]) } else { 0 }
-            });
+        }
+        for &(position, class) in self.occupied {
+            let position = usize::from(position);
+            window.totals[position] += score_of(class) - score_of(self.bare_classes[position]);
         }
     }
+}
+
+fn combine_digits<'b>(
+    window: &Window,
+    partial_host: Option<&Territory>,
+    others: &[&Territory],
+    all: &'b mut Vec<u16>,
+) -> &'b [u16] {
+    all.resize(window.totals.len(), 0);
+    for span in window.spans() {
+        let classes = &mut all[span.clone()];
+        classes.fill(0);
+        if let Some(territory) = partial_host {
+            append_digit(classes, &territory.domains[span.clone()], 2, |domain| u16::from(domain == NO_DOMAIN));
+        }
+        for territory in others {
+            let first = u16::from(territory.outsiders > 0);
+            let domains = &territory.domains[span.clone()];
+            append_digit(classes, domains, base(territory) as u16, |domain| domain.wrapping_add(first));
+        }
+    }
+    all
 }
 
 /// A node that is absent may have no digit in this base, so the sum may wrap.
 fn append_digit(classes: &mut [u16], domains: &[u16], base: u16, digit: impl Fn(u16) -> u16) {
     for (class, domain) in classes.iter_mut().zip(domains) {
         *class = class.wrapping_mul(base).wrapping_add(digit(*domain));
+    }
+}
+
+fn find_bare_examples(window: &Window, classes: &[u16], mut occupied: &[(u16, u16)], examples: &mut [u32]) {
+    let mut missing = examples.len();
+    for position in window.feasible_positions() {
+        if let [(next, _), rest @ ..] = occupied
+            && usize::from(*next) == position
+        {
+            occupied = rest;
+        } else if let Some(example @ &mut NO_NODE) = examples.get_mut(usize::from(classes[position])) {
+            (*example, missing) = (position as u32, missing - 1);
+            if missing == 0 {
+                return;
+            }
+        }
     }
 }
