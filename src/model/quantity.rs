@@ -57,16 +57,16 @@ impl std::str::FromStr for Quantity {
         let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
         let digits = if fraction.is_empty() { whole.parse() } else { [whole, fraction].concat().parse() };
         let digits: u128 = digits.map_err(|_| refusal())?;
-        let position = |suffixes: &[&str]| suffixes.iter().position(|known| *known == suffix).map(|at| at as i64);
-        let (power_of_ten, power_of_two) =
-            if let Some(at) = position(&["n", "u", "m", "", "k", "M", "G", "T", "P", "E"]) {
-                (at * 3 - 9, 0)
-            } else if let Some(at) = position(&["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]) {
-                (0, at * 10 + 10)
-            } else {
-                let exponent = suffix.strip_prefix(['e', 'E']).and_then(|exponent| exponent.parse::<i32>().ok());
-                (exponent.ok_or_else(refusal)?.into(), 0)
-            };
+        let step =
+            |letters: &[u8], letter: &u8| letters.iter().position(|known| known == letter).map(|at| at as i64 + 1);
+        let powers = match suffix.as_bytes() {
+            [] => Some((0, 0)),
+            [letter] => step(b"kMGTPE", letter).or_else(|| Some(-step(b"mun", letter)?)).map(|step| (3 * step, 0)),
+            [letter, b'i'] => step(b"KMGTPE", letter).map(|step| (0, 10 * step)),
+            [b'e' | b'E', ..] => suffix[1..].parse::<i32>().ok().map(|exponent| (exponent.into(), 0)),
+            _ => None,
+        };
+        let (power_of_ten, power_of_two) = powers.ok_or_else(refusal)?;
         let exponent = power_of_ten + 3 - fraction.len() as i64;
         let scale = 10_u128.saturating_pow(exponent.unsigned_abs().min(40) as u32);
         let scaled = digits.saturating_mul(1 << power_of_two);
@@ -174,8 +174,20 @@ mod tests {
 
     #[test]
     fn follows_the_api_servers_grammar() {
-        let cases =
-            [("0.5", 500), ("1e-1", 100), ("0.0001", 1), ("1E3", 1_000_000), ("1.5Ki", 1_536_000), ("-2", -2_000)];
+        let cases = [
+            ("0.5", 500),
+            ("7000000n", 7),
+            ("7000u", 7),
+            ("7m", 7),
+            ("7k", 7_000_000),
+            ("1M", 1_000_000_000),
+            ("1Mi", 1_048_576_000),
+            ("1e-1", 100),
+            ("0.0001", 1),
+            ("1E3", 1_000_000),
+            ("1.5Ki", 1_536_000),
+            ("-2", -2_000),
+        ];
         for (text, millis) in cases {
             assert_eq!(text.parse().map(Quantity::millis), Ok(millis), "{text}");
         }

@@ -76,7 +76,7 @@ pub struct Arrivals {
 
 #[derive(Clone, Debug)]
 pub struct Arrival {
-    pub name: Box<str>,
+    pub name: compact_str::CompactString,
     pub at: Time,
     pub requests: Resources,
     pub duration: Time,

@@ -31,7 +31,7 @@ pub fn read_arrivals(source: &Source) -> Result<Vec<Arrival>, InputError> {
             requests,
             duration: row.numeric(duration)?.parse()?,
         });
-        cells.push((row.line, row.text(arrival).to_owned()));
+        cells.push((row.line, row.text(arrival).into()));
         Ok(())
     })?;
     let moments =

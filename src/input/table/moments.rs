@@ -1,5 +1,6 @@
 //! A column of moments. One spelling must fit the whole column.
 
+use compact_str::CompactString;
 use jiff::{Timestamp, civil::DateTime, fmt::strtime, tz::Offset};
 
 use super::plain_number;
@@ -17,7 +18,7 @@ const EPOCH_SECONDS: f64 = 1e8;
 const SPREADSHEET_DAYS: std::ops::Range<f64> = 35_000.0..60_000.0;
 
 /// Each cell with its line.
-pub type Cells = [(usize, String)];
+pub type Cells = [(usize, CompactString)];
 type Misfit = (usize, String);
 
 /// Dates count from the earliest of them. Plain durations stay as they are.
@@ -51,7 +52,7 @@ pub fn read(cells: &Cells, separator: u8) -> Result<Vec<Time>, Misfit> {
 }
 
 fn spans(cells: &Cells, separator: u8) -> Result<Vec<Time>, Misfit> {
-    let seconds = |(line, cell): &(usize, String)| {
+    let seconds = |(line, cell): &(usize, CompactString)| {
         let plain = plain_number(cell, separator).map_err(|cause| (*line, cause))?;
         let number = plain.parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0);
         number.map_or_else(|| plain.parse().map(Time::as_seconds).map_err(|cause| (*line, cause)), Ok)
@@ -115,7 +116,7 @@ mod tests {
     use super::*;
 
     fn seconds(cells: [&str; 2]) -> Result<f64, Misfit> {
-        read(&cells.map(|cell| (2, cell.to_owned())), b',').map(|moments| (moments[1] - moments[0]).as_seconds())
+        read(&cells.map(|cell| (2, cell.into())), b',').map(|moments| (moments[1] - moments[0]).as_seconds())
     }
 
     #[test]

@@ -36,7 +36,7 @@ pub fn read_trace(source: &Source, column: Option<&str>) -> Result<(Rate, Option
             amounts.push(number.ok_or_else(|| format!("{:?} is not a number of requests", row.text(column)))?);
         }
         let day = day.filter(|day| *day != time).map(|day| format!("{} ", row.text(day))).unwrap_or_default();
-        cells.push((row.line, day + row.text(time)));
+        cells.push((row.line, (day + row.text(time)).into()));
         Ok(())
     })?;
     let mut moments =
