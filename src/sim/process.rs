@@ -193,6 +193,9 @@ impl Process {
     }
 
     fn startup_done(&self, now: Time) -> Time {
+        if self.work_left == Time::ZERO {
+            return self.work;
+        }
         let part = (now - self.work_from).0 as f64 / (self.listens - self.work_from).0.max(1) as f64;
         self.work - self.work_left.scaled(1.0 - part.clamp(0.0, 1.0))
     }

@@ -7,7 +7,7 @@ use self::{
     limits::History,
     replicas::{Reading, State},
 };
-use super::metrics::Metrics;
+use super::metrics::{Metrics, Sample};
 use crate::{
     model::{Activity, Cause, Hpa, Measure, Metric, Reason, Role, Subject, Target, Time},
     sim::{
@@ -81,7 +81,8 @@ impl<'a> Horizontal<'a> {
 
     fn propose(&mut self, cx: &mut Context, metric: Metric, current: u32) -> Option<u32> {
         let active = cx.cluster.pods_of(self.spec.target).filter(|pod| cx.cluster.pods[*pod].is_active());
-        let readings: Vec<_> = active.map(|pod| self.read(cx, pod, metric.measure)).collect();
+        let readings: Vec<_> =
+            self.metrics.samples(active).map(|(pod, sample)| Self::read(cx, pod, sample, metric.measure)).collect();
         if matches!(metric.target, Target::Utilization(_)) && readings.iter().any(|reading| reading.request == 0) {
             if !std::mem::replace(&mut self.complained, true) {
                 let message = "failed to get utilization: a container has no request for that resource";
@@ -92,8 +93,8 @@ impl<'a> Horizontal<'a> {
         replicas::propose(current, metric.target, &readings)
     }
 
-    fn read(&self, cx: &Context, id: PodId, measure: Measure) -> Reading {
-        let (pod, template, sample) = (&cx.cluster.pods[id], cx.template(id), self.metrics.sample(id));
+    fn read(cx: &Context, id: PodId, sample: Option<&Sample>, measure: Measure) -> Reading {
+        let (pod, template) = (&cx.cluster.pods[id], cx.template(id));
         let containers = (0..template.containers.len()).filter(|index| template.containers[*index].role != Role::Init);
         let requests = containers
             .map(|index| pod.resources(template, index).0)

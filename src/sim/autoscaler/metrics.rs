@@ -39,13 +39,27 @@ impl Sample {
     }
 }
 
-/// Entries stay in about the order in which they are read, which spares waiting for memory.
+/// Entries are kept in the order of the workload's pods, so that most are found without a search.
 #[derive(Default)]
 pub(super) struct Metrics(IndexMap<PodId, (Counters, Option<Sample>), FxBuildHasher>);
 
 impl Metrics {
-    pub(super) fn sample(&self, pod: PodId) -> Option<&Sample> {
-        self.0.get(&pod)?.1.as_ref()
+    #[inline(always)]
+    fn find(&self, pod: PodId, guess: usize) -> Option<usize> {
+        if self.0.get_index(guess).is_some_and(|(known, _)| *known == pod) {
+            Some(guess)
+        } else {
+            self.0.get_index_of(&pod)
+        }
+    }
+
+    /// Each pod with its latest sample.
+    pub(super) fn samples(&self, pods: impl Iterator<Item = PodId>) -> impl Iterator<Item = (PodId, Option<&Sample>)> {
+        let mut next = 0;
+        pods.map(move |pod| {
+            let found = self.find(pod, next).inspect(|index| next = index + 1);
+            (pod, found.and_then(|index| self.0[index].1.as_ref()))
+        })
     }
 
     pub(super) fn scrape(&mut self, cx: &Context, load: &mut dyn Load, workload: WorkloadId) {
@@ -54,7 +68,6 @@ impl Metrics {
             let Some(processes) = cx.cluster.processes.get(pod) else { continue };
             let main = &processes[cx.template(pod).main];
             if !main.alive {
-                self.0.swap_remove(&pod);
                 continue;
             }
             let (usage, alive) = (load.usage(pod, now), processes.iter().filter(|process| process.alive));
@@ -69,7 +82,10 @@ impl Metrics {
             // A new container needs two scrapes, or one at least 10 s after its start.
             let since_start = (now - main.started >= Time::seconds(10))
                 .then_some(Counters { at: main.started, ..Counters::default() });
-            let (last, latest) = self.0.entry(pod).or_insert((Counters { started: Time::NEVER, ..counters }, None));
+            let unseen = || (Counters { started: Time::NEVER, ..counters }, None);
+            let index = self.find(pod, scraped).unwrap_or_else(|| self.0.insert_full(pod, unseen()).0);
+            self.0.swap_indices(index, scraped);
+            let (last, latest) = &mut self.0[scraped];
             let before =
                 Some(std::mem::replace(last, counters)).filter(|last| last.started == main.started).or(since_start);
             *latest = before.filter(|before| before.at < now).map(|before| {
@@ -86,8 +102,6 @@ impl Metrics {
             });
             scraped += 1;
         }
-        if self.0.len() > scraped {
-            self.0.retain(|_, (counters, _)| counters.at == now);
-        }
+        self.0.truncate(scraped);
     }
 }

@@ -140,7 +140,7 @@ impl<'a> Vertical<'a> {
         if cx.now.0 % DAY.0 == 0 {
             self.past_peaks.add(std::mem::take(&mut self.peak), cx.now);
         }
-        for sample in pods.iter().filter_map(|pod| self.metrics.sample(*pod)) {
+        for sample in self.metrics.samples(pods.iter().copied()).filter_map(|(_, sample)| sample) {
             self.cpu.add(sample.main_cpu, cx.now);
             self.peak = self.peak.max(sample.main_memory);
         }
