@@ -50,6 +50,8 @@ pub struct Cluster<'a> {
     pub workloads: Vec<WorkloadState>,
     workload_names: Vec<u64>,
     pub nodes: Vec<NodeObject<'a>>,
+    /// By node. Apart from the nodes, they stay in the cache.
+    zones: Vec<Option<u16>>,
     pub switches: Vec<bool>,
     pub steering: FxHashMap<ServiceId, Steering>,
     /// Summed over the workloads.
@@ -74,6 +76,7 @@ impl<'a> Cluster<'a> {
             workloads: scenario.workloads.iter().map(|_| WorkloadState::new(scenario.zones.len())).collect(),
             workload_names: scenario.workloads.iter().map(|workload| name_of(&workload.title)).collect(),
             nodes: scenario.nodes.iter().map(NodeObject::new).collect(),
+            zones: scenario.nodes.iter().map(|node| node.zone.map(|zone| zone as u16)).collect(),
             switches: scenario.switches.clone(),
             steering: FxHashMap::default(),
             total: Tally::default(),

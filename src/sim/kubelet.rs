@@ -193,7 +193,7 @@ impl Kubelets {
     pub fn wake(&mut self, cx: &mut Context, load: &mut dyn Load, id: PodId) {
         if let Some(worker) = self.workers.get_mut(id).filter(|worker| worker.wake_at == cx.now) {
             worker.wake_at = Time::NEVER;
-            self.take_turn(cx, load, id, |_| ());
+            self.take_turn(cx, load, id, |turn| turn.do_what_is_due());
         }
     }
 
@@ -303,31 +303,34 @@ impl<'t, 'a> Turn<'t, 'a> {
 
     /// Does all that is due, and sleeps until the next thing.
     fn run(&mut self) {
+        let next = loop {
+            match self.next_due() {
+                next if next > self.cx.now => break next,
+                _ => self.do_what_is_due(),
+            }
+        };
+        if next < self.worker.wake_at {
+            self.worker.wake_at = next;
+            self.cx.queue.at(next, Event::Kubelet(self.id));
+        }
+    }
+
+    fn do_what_is_due(&mut self) {
         let now = self.cx.now;
-        loop {
-            let next = self.next_due();
-            if next > now {
-                if next < self.worker.wake_at {
-                    self.worker.wake_at = next;
-                    self.cx.queue.at(next, Event::Kubelet(self.id));
-                }
-                return;
+        for index in 0..self.worker.slots.len() {
+            if self.worker.slots[index].stop.due() <= now {
+                self.continue_stop(index);
             }
-            for index in 0..self.worker.slots.len() {
-                if self.worker.slots[index].stop.due() <= now {
-                    self.continue_stop(index);
-                }
-                if self.process(index).alive && self.process(index).ends <= now {
-                    self.exit(index, None);
-                }
-                self.run_due_probes(index);
+            if self.process(index).alive && self.process(index).ends <= now {
+                self.exit(index, None);
             }
-            if self.worker.stage_until <= now {
-                self.finish_stage();
-            }
-            if self.worker.stage == Stage::Idle && self.worker.sync_at <= now {
-                self.sync();
-            }
+            self.run_due_probes(index);
+        }
+        if self.worker.stage_until <= now {
+            self.finish_stage();
+        }
+        if self.worker.stage == Stage::Idle && self.worker.sync_at <= now {
+            self.sync();
         }
     }
 

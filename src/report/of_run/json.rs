@@ -1,5 +1,6 @@
 //! `summary.json` of a run.
 
+use rayon::prelude::*;
 use serde_json::{Map, Value, json};
 use strum::{VariantArray, VariantNames};
 
@@ -33,7 +34,7 @@ pub(super) fn summary(result: &RunResult, digest: &str, all_notes: &[(String, St
         Seeds { count: sample.runs.len() as u64, ..sample.seeds },
         sample.is_partial(),
     );
-    let spreads: Vec<_> = Figure::VARIANTS.iter().map(|figure| sample.spread(Scope::Total, *figure)).collect();
+    let spreads: Vec<_> = Figure::VARIANTS.par_iter().map(|figure| sample.spread(Scope::Total, *figure)).collect();
     let spread = |figure: Figure| {
         let [p5, p95, min, max] =
             [0.05, 0.95, 0.0, 1.0].map(|share| stored(figure, spreads[figure as usize].quantile(share)));

@@ -19,7 +19,6 @@ pub enum NodeChange {
 pub struct NodeObject<'a> {
     pub pods: Vec<PodId>,
     pub requested: Resources,
-    pub zone: Option<u32>,
     pub present: bool,
     pub powered: bool,
     pub ready: bool,
@@ -34,7 +33,6 @@ impl<'a> NodeObject<'a> {
             present: node.present,
             powered: true,
             ready: true,
-            zone: node.zone.map(|zone| zone as u32),
             labels: Cow::Borrowed(&node.labels),
             taints: node.taints.clone(),
             pods: Vec::new(),

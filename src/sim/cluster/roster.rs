@@ -222,7 +222,7 @@ impl Cluster<'_> {
         for tally in [&mut set.tally, &mut workload.tally, &mut self.total] {
             tally.shift(&from.tally, &to.tally);
         }
-        if let Some(zone) = pod.node.filter(|_| from.placed != to.placed).and_then(|node| self.nodes[node].zone) {
+        if let Some(zone) = pod.node.filter(|_| from.placed != to.placed).and_then(|node| self.zones[node]) {
             workload.by_zone[zone as usize] += to.placed - from.placed;
         }
     }

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use fixedbitset::FixedBitSet;
 use priority_queue::PriorityQueue;
 use rustc_hash::FxBuildHasher;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::{
     model::{NodeId, Time, WorkloadId},
@@ -111,32 +111,27 @@ impl Ranking {
 
     /// Among the entrant's pods that rank `above` those already taken.
     fn lowest(&self, cx: &Context, entrant: Entrant, above: Option<Rank>) -> Option<Rank> {
-        let is_related = |id: &PodId| cx.cluster.pods[*id].is_active() && cx.cluster.workload_of(*id) == self.owner;
-        let related: SmallVec<[PodId; 16]> = match entrant {
-            Entrant::Node(node) => cx.cluster.nodes[node].pods.iter().copied().filter(is_related).collect(),
-            Entrant::Pod(id) if self.entrant(cx, id) == entrant => smallvec![id],
+        let candidates = match &entrant {
+            Entrant::Node(node) => &cx.cluster.nodes[*node].pods,
+            Entrant::Pod(id) if self.entrant(cx, *id) == entrant => std::slice::from_ref(id),
             Entrant::Pod(_) => return None,
         };
-        related.iter().filter_map(|id| self.rank(cx, *id, related.len())).filter(|rank| Some(*rank) > above).min()
-    }
-
-    fn rank(&self, cx: &Context, id: PodId, related: usize) -> Option<Rank> {
-        let pod = cx.cluster.pod(id).filter(|pod| pod.is_active() && pod.set == Some(self.set))?;
-        // Pods that were there at 0s have been Ready for as long as they have existed.
-        let ready_since = if pod.ready_since == Time::ZERO { pod.created } else { pod.ready_since };
-        let [ready_for, age] = [ready_since, pod.created].map(|since| Some(cx.now - cx.stamp(since)));
-        let facts = Facts {
-            bound: pod.bound,
-            running: pod.running,
-            ready: pod.is_ready(),
-            cost: cx.scenario.templates[pod.template].deletion_cost,
-            related: if pod.bound { related as u32 } else { 0 },
-            ready_for,
-            restarts: pod.restarts,
-            age,
-            uid: pod.uid,
-        };
-        Some((facts.standing(), id))
+        let (mut own, mut siblings) = (SmallVec::<[_; 8]>::new(), 0);
+        for (id, pod) in candidates.iter().filter_map(|id| Some((*id, cx.cluster.pods.get(*id)?))) {
+            match pod.set.filter(|_| pod.is_active()) {
+                Some(set) if set == self.set => own.push((id, pod)),
+                Some(set) => siblings += usize::from(Some(cx.cluster.sets[set].workload) == self.owner),
+                None => (),
+            }
+        }
+        let mut lowest = None;
+        for &(id, pod) in &own {
+            let rank = (standing(cx, pod, own.len() + siblings), id);
+            if above.is_none_or(|above| rank > above) && lowest.is_none_or(|lowest| rank < lowest) {
+                lowest = Some(rank);
+            }
+        }
+        lowest
     }
 
     fn enter(&mut self, entrant: Entrant, rank: Option<Rank>) {
@@ -179,6 +174,7 @@ impl Ranking {
     /// Their deletions must have landed before the next call.
     pub(super) fn victims(&mut self, cx: &Context, count: usize) -> SmallVec<[PodId; 4]> {
         let (mut victims, mut last) = (SmallVec::new(), None);
+        self.sorted.iter().rev().take(count).skip(1).for_each(|((_, pod), _)| cx.cluster.pods.prefetch(*pod));
         while victims.len() < count
             && let Some((entered, entrant)) = self.pop()
         {
@@ -192,6 +188,25 @@ impl Ranking {
         }
         victims
     }
+}
+
+#[inline(always)]
+fn standing(cx: &Context, pod: &Pod, related: usize) -> Standing {
+    // Pods that were there at 0s have been Ready for as long as they have existed.
+    let ready_since = if pod.ready_since == Time::ZERO { pod.created } else { pod.ready_since };
+    let [ready_for, age] = [ready_since, pod.created].map(|since| Some(cx.now - cx.stamp(since)));
+    let facts = Facts {
+        bound: pod.bound,
+        running: pod.running,
+        ready: pod.is_ready(),
+        cost: cx.scenario.templates[pod.template].deletion_cost,
+        related: if pod.bound { related as u32 } else { 0 },
+        ready_for,
+        restarts: pod.restarts,
+        age,
+        uid: pod.uid,
+    };
+    facts.standing()
 }
 
 fn seat(pod: &Pod) -> Option<NodeId> {

@@ -102,7 +102,12 @@ impl ReplicaSets {
     }
 
     #[inline(always)]
-    pub fn next_write(&self, set: SetId) -> Option<&Write> {
+    pub fn is_writing(&self, set: SetId) -> bool {
+        self.syncs[set].writes.len() > 0
+    }
+
+    #[inline(always)]
+    pub fn next_writes(&self, set: SetId) -> impl Iterator<Item = Write> {
         self.syncs[set].writes.next()
     }
 

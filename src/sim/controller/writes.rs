@@ -58,8 +58,10 @@ impl Writes {
         prefetch(self.under_way.as_slices().0.as_ptr());
     }
 
-    pub(super) fn next(&self) -> Option<&Write> {
-        self.under_way.front().map(|(_, write)| write)
+    /// The first to land, and those that land with it.
+    pub(super) fn next(&self) -> impl Iterator<Item = Write> {
+        let due = self.next_reply();
+        self.under_way.iter().take_while(move |(time, _)| *time == due).map(|(_, write)| *write)
     }
 
     /// Carries out those that are due.

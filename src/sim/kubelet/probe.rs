@@ -67,7 +67,8 @@ impl Prober {
             if needed == i64::MAX && last.is_never() {
                 break;
             }
-            let ticks = needed.min((last - self.next_tick).0 / step.0 + 1);
+            let span = last - self.next_tick;
+            let ticks = if needed == 1 || span < step { 1 } else { needed.min(span.0 / step.0 + 1) };
             if !passed {
                 let (_, _, count) = walk.failures.get_or_insert((self.next_tick, answer, 0));
                 *count = count.saturating_add(ticks as u32);
@@ -177,11 +178,15 @@ impl Turn<'_, '_> {
         ProbeKind::ALL.into_iter().for_each(|kind| self.end_probe(index, kind));
     }
 
+    #[inline(always)]
     pub(super) fn end_probe(&mut self, index: usize, kind: ProbeKind) {
-        let prober = &self.worker.slots[index].probers[kind as usize];
-        if prober.active_from.is_never() {
-            return;
+        if !self.worker.slots[index].probers[kind as usize].active_from.is_never() {
+            self.end_active_probe(index, kind);
         }
+    }
+
+    fn end_active_probe(&mut self, index: usize, kind: ProbeKind) {
+        let prober = &self.worker.slots[index].probers[kind as usize];
         // Failures that changed nothing have yet to be reported. A process that has always answered has none.
         let process = &self.cx.cluster.processes[self.id][index];
         let (answer, until) = process.answer(kind, prober.next_tick);
@@ -210,6 +215,9 @@ impl Turn<'_, '_> {
     }
 
     pub(super) fn run_due_probes(&mut self, index: usize) {
+        if self.worker.slots[index].probers.iter().all(|prober| prober.due > self.cx.now) {
+            return;
+        }
         for kind in ProbeKind::ALL {
             if self.worker.slots[index].probers[kind as usize].due <= self.cx.now {
                 self.run_probe(index, kind);

@@ -107,7 +107,7 @@ impl World<'_> {
         for &id in &coming.replies {
             let set = &cluster.sets[id];
             self.controllers.prefetch_watcher(set.workload);
-            if sets.next_write(id).is_some() {
+            if sets.is_writing(id) {
                 coming.writing.push(id);
                 sets.prefetch_writes(id);
                 prefetch_start::<4, _>(&cx.scenario.templates[set.template]);
@@ -137,7 +137,8 @@ impl World<'_> {
         }
         for &set in &coming.writing {
             self.scheduler.prefetch_counters(cluster.sets[set].template);
-            if let Some(&Write::Delete(pod)) = sets.next_write(set) {
+            for write in sets.next_writes(set) {
+                let Write::Delete(pod) = write else { break };
                 coming.victims.push(pod);
                 self.prefetch_pod(pod);
                 self.scheduler.prefetch_seat(pod);

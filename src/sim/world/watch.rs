@@ -12,7 +12,7 @@ use crate::{
 
 impl World<'_> {
     /// Until nothing more follows at this instant.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn settle(&mut self) {
         loop {
             while let Some(change) = self.cx.cluster.changes.pop_front() {
@@ -24,7 +24,7 @@ impl World<'_> {
         }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn dispatch(&mut self, change: Change) {
         let cx = &mut self.cx;
         match change {
