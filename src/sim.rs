@@ -12,6 +12,7 @@ mod context;
 mod controller;
 mod ending;
 mod eviction;
+mod few;
 mod kubelet;
 mod prefetch;
 mod process;

@@ -25,6 +25,7 @@ pub struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
+    #[inline(always)]
     pub fn template(&self, pod: PodId) -> &'a Template {
         &self.scenario.templates[self.cluster.pods[pod].template]
     }

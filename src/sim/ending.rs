@@ -21,6 +21,8 @@ pub struct Ending {
     not_before: Time,
     mood: Mood,
     since: Time,
+    /// The last progress, and the end that followed from it and the mood.
+    known: (Time, Time),
 }
 
 impl Ending {
@@ -28,7 +30,7 @@ impl Ending {
         let last_arrival = scenario.arrivals.as_ref().and_then(|arrivals| arrivals.pods.last()).map(|pod| pod.at);
         let last_step = scenario.steps.last().map(|step| step.at).max(last_arrival).unwrap_or_default();
         let not_before = scenario.earliest_end();
-        Self { last_step, not_before, mood: Mood::Busy, since: Time::ZERO }
+        Self { last_step, not_before, mood: Mood::Busy, since: Time::ZERO, known: (Time::NEVER, Time::NEVER) }
     }
 
     /// The end as things stand. `held` tells that something outside the workloads is still under way.
@@ -44,14 +46,22 @@ impl Ending {
             _ => Mood::Busy,
         };
         if mood != self.mood {
-            (self.mood, self.since) = (mood, cx.now);
+            (self.mood, self.since, self.known.0) = (mood, cx.now, Time::NEVER);
         }
-        let give_up = self.last_step.max(progress.last) + PATIENCE;
-        let end = match mood {
+        if self.known.0 != progress.last {
+            self.known = (progress.last, self.end(progress.last));
+        }
+        self.known.1.max(cx.now)
+    }
+
+    #[inline(never)]
+    fn end(&self, last_progress: Time) -> Time {
+        let give_up = self.last_step.max(last_progress) + PATIENCE;
+        let end = match self.mood {
             Mood::Busy => give_up,
             Mood::Quiet => (self.last_step.max(self.since) + TAIL).min(give_up),
             Mood::Overdue => self.since.max(self.last_step + AFTER_DEADLINE),
         };
-        end.max(self.not_before).max(cx.now).min(limits::DURATION)
+        end.max(self.not_before).min(limits::DURATION)
     }
 }

@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 use priority_queue::PriorityQueue;
 use rustc_hash::FxBuildHasher;
 
-use self::calendar::Calendar;
+use self::{calendar::Calendar, entry::key};
 use super::cluster::{PodId, SetId};
 use crate::model::{NodeId, Time, WorkloadId};
 
@@ -51,16 +51,15 @@ type Turn = (Time, u32);
 pub struct Queue {
     fixed: Calendar<Event>,
     timers: PriorityQueue<Event, Reverse<Turn>, FxBuildHasher>,
-    first_timer: Turn,
+    /// As a key.
+    first_timer: u128,
     sequence: u32,
 }
-
-const NO_TURN: Turn = (Time(i64::MAX), 0);
 
 impl Queue {
     pub fn new() -> Self {
         let timers = PriorityQueue::with_default_hasher();
-        Self { fixed: Calendar::new(), timers, first_timer: NO_TURN, sequence: 0 }
+        Self { fixed: Calendar::new(), timers, first_timer: u128::MAX, sequence: 0 }
     }
 
     pub fn at(&mut self, time: Time, event: Event) {
@@ -75,7 +74,7 @@ impl Queue {
         if !time.is_never() {
             let turn = (time, self.next_sequence());
             self.timers.push_increase(event, Reverse(turn));
-            self.first_timer = self.first_timer.min(turn);
+            self.first_timer = self.first_timer.min(key(turn));
         }
     }
 
@@ -87,7 +86,7 @@ impl Queue {
 
     #[inline]
     pub fn pop_until(&mut self, end: Time) -> Option<(Time, Event)> {
-        if let Some(found) = self.fixed.pop_before(self.first_timer.min((end + Time(1), 0))) {
+        if let Some(found) = self.fixed.pop_before(self.first_timer.min(key((end + Time(1), 0)))) {
             return Some(found);
         }
         let (event, Reverse((time, _))) = self.timers.pop_if(|_, turn| turn.0.0 <= end)?;
@@ -102,7 +101,7 @@ impl Queue {
     }
 
     fn note_first_timer(&mut self) {
-        self.first_timer = self.timers.peek().map_or(NO_TURN, |(_, turn)| turn.0);
+        self.first_timer = self.timers.peek().map_or(u128::MAX, |(_, turn)| key(turn.0));
     }
 
     fn next_sequence(&mut self) -> u32 {

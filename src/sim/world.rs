@@ -116,7 +116,7 @@ impl<'a> World<'a> {
         Runaway { seed: self.cx.seed, at: self.cx.now, cause }
     }
 
-    #[inline]
+    #[inline(always)]
     fn handle(&mut self, event: Event) {
         let (cx, load) = (&mut self.cx, &mut self.traffic);
         match event {

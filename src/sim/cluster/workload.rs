@@ -85,6 +85,7 @@ impl Cluster<'_> {
         self.workloads[workload].sets.iter().flat_map(|set| self.sets[*set].pods.iter().copied())
     }
 
+    #[inline(always)]
     pub fn set_of(&self, workload: WorkloadId, template: TemplateId) -> Option<SetId> {
         self.workloads[workload].sets.iter().copied().find(|set| self.sets[*set].template == template)
     }

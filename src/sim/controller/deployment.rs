@@ -2,13 +2,11 @@
 
 pub(super) mod sizes;
 
-use smallvec::SmallVec;
-
 use self::sizes::Size;
 use super::progress::{Progress, Status};
 use crate::{
     model::{Reason, Strategy, Subject, Time, Version, WorkloadId},
-    sim::{client::Client, cluster::SetId, context::Context},
+    sim::{client::Client, cluster::SetId, context::Context, few::few},
 };
 
 /// From a resize until the sync that it causes has made the next one.
@@ -69,20 +67,12 @@ pub(super) fn prune_history(cx: &mut Context, id: WorkloadId, newest: Option<Set
     }
 }
 
-/// For so few, pushing each is much faster than `collect`.
-#[inline(always)]
-fn those(sets: &[SetId], holds: impl Fn(SetId) -> bool) -> SmallVec<[SetId; 4]> {
-    let mut chosen = SmallVec::new();
-    sets.iter().filter(|set| holds(**set)).for_each(|set| chosen.push(*set));
-    chosen
-}
-
 impl Deployment {
     /// Tells when to sync again.
     pub(super) fn sync(&mut self, cx: &mut Context, client: &mut Client, id: WorkloadId, version: &Version) -> Time {
         let state = &cx.cluster.workloads[id];
         let replicas = state.replicas;
-        let active = those(&state.sets, |set| cx.cluster.sets[set].spec > 0);
+        let active = few(state.sets.iter().copied().filter(|set| cx.cluster.sets[*set].spec > 0));
         let rescaled = active.iter().any(|set| cx.cluster.sets[*set].stamp.0 != replicas);
         let resized = match version.strategy {
             _ if version.paused || rescaled => scale(cx, id, version, &active),
@@ -117,9 +107,8 @@ impl Deployment {
         if grown && known == cx.cluster.workloads[id].sets.len() {
             return true;
         }
-        let old = those(active, |set| set != newest);
-        let mut sizes = SmallVec::<[Size; 4]>::new();
-        old.iter().for_each(|set| sizes.push(size_of(cx, *set)));
+        let old = few(active.iter().copied().filter(|set| *set != newest));
+        let mut sizes = few(old.iter().map(|set| size_of(cx, *set)));
         sizes::shrink_old(&mut sizes, size_of(cx, newest), replicas - unavailable);
         old.iter().zip(&sizes).fold(grown, |any, (set, size)| resize(cx, *set, size.spec) | any)
     }

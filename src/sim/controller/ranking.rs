@@ -91,7 +91,7 @@ impl Ranking {
         let pods = cx.cluster.sets[set].pods.iter().map(|id| ranking.entrant(cx, *id));
         let alone = pods.filter(|entrant| matches!(entrant, Entrant::Pod(_)));
         let entrants = alone.chain(ranking.shared.ones().map(|node| Entrant::Node(node.into())));
-        ranking.sorted = entrants.filter_map(|entrant| Some((ranking.lowest(cx, entrant, None)?, entrant))).collect();
+        ranking.sorted = entrants.filter_map(|entrant| Some((ranking.lowest(cx, entrant)?, entrant))).collect();
         ranking.sorted.sort_unstable_by_key(|entry| Reverse(entry.0));
         ranking
     }
@@ -109,12 +109,16 @@ impl Ranking {
         shared.map_or(Entrant::Pod(id), Entrant::Node)
     }
 
+    fn lowest(&self, cx: &Context, entrant: Entrant) -> Option<Rank> {
+        self.two_lowest(cx, entrant, None)[0]
+    }
+
     /// Among the entrant's pods that rank `above` those already taken.
-    fn lowest(&self, cx: &Context, entrant: Entrant, above: Option<Rank>) -> Option<Rank> {
+    fn two_lowest(&self, cx: &Context, entrant: Entrant, above: Option<Rank>) -> [Option<Rank>; 2] {
         let candidates = match &entrant {
             Entrant::Node(node) => &cx.cluster.nodes[*node].pods,
             Entrant::Pod(id) if self.entrant(cx, *id) == entrant => std::slice::from_ref(id),
-            Entrant::Pod(_) => return None,
+            Entrant::Pod(_) => return [None; 2],
         };
         let (mut own, mut siblings) = (SmallVec::<[_; 8]>::new(), 0);
         for (id, pod) in candidates.iter().filter_map(|id| Some((*id, cx.cluster.pods.get(*id)?))) {
@@ -124,14 +128,19 @@ impl Ranking {
                 None => (),
             }
         }
-        let mut lowest = None;
+        let (mut first, mut second) = (None, None);
         for &(id, pod) in &own {
             let rank = (standing(cx, pod, own.len() + siblings), id);
-            if above.is_none_or(|above| rank > above) && lowest.is_none_or(|lowest| rank < lowest) {
-                lowest = Some(rank);
+            let is_below = |other: Option<Rank>| other.is_none_or(|other| rank < other);
+            if above.is_some_and(|above| rank <= above) {
+                continue;
+            } else if is_below(first) {
+                (first, second) = (Some(rank), first);
+            } else if is_below(second) {
+                second = Some(rank);
             }
         }
-        lowest
+        [first, second]
     }
 
     fn enter(&mut self, entrant: Entrant, rank: Option<Rank>) {
@@ -144,7 +153,7 @@ impl Ranking {
             self.note_seat(&cx.cluster.pods[id]);
         }
         let entrant = self.entrant(cx, id);
-        self.enter(entrant, self.lowest(cx, entrant, None));
+        self.enter(entrant, self.lowest(cx, entrant));
     }
 
     #[inline(always)]
@@ -178,11 +187,10 @@ impl Ranking {
         while victims.len() < count
             && let Some((entered, entrant)) = self.pop()
         {
-            let mut lowest = self.lowest(cx, entrant, last);
+            let [mut lowest, next] = self.two_lowest(cx, entrant, last);
             if let Some((_, victim)) = lowest.filter(|lowest| *lowest <= entered) {
                 victims.push(victim);
-                last = lowest;
-                lowest = matches!(entrant, Entrant::Node(_)).then(|| self.lowest(cx, entrant, last)).flatten();
+                (last, lowest) = (lowest, next);
             }
             self.enter(entrant, lowest);
         }

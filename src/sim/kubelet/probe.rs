@@ -139,6 +139,7 @@ impl Turn<'_, '_> {
         self.plan_probe(index, kind);
     }
 
+    #[inline(always)]
     fn feels_load(&mut self, index: usize, kind: ProbeKind) -> bool {
         if index != self.template.main || !self.load.reaches(self.cx.cluster.pods[self.id].template) {
             return false;
@@ -150,6 +151,7 @@ impl Turn<'_, '_> {
         program.probes_share_workers || self.template.containers[index].probe(kind).is_some_and(starves)
     }
 
+    #[inline(always)]
     fn plan_probe(&mut self, index: usize, kind: ProbeKind) {
         if let Some(probe) = self.template.containers[index].probe(kind) {
             self.worker.slots[index].probers[kind as usize].plan(

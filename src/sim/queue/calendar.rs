@@ -6,11 +6,7 @@
 
 use std::collections::{BinaryHeap, VecDeque};
 
-use super::{
-    PREVIEW, Turn,
-    entry::{Entry, key},
-    wheel::Wheel,
-};
+use super::{PREVIEW, Turn, entry::Entry, wheel::Wheel};
 use crate::model::Time;
 
 /// An entry is put in its place in a batch only while that is shorter than this.
@@ -88,20 +84,19 @@ impl<T: Copy> Calendar<T> {
         Some(line[..*previewed].iter().map(|entry| &entry.item))
     }
 
-    /// The first entry, if it comes before `limit`.
+    /// The first entry, if its key is below `limit`.
     #[inline]
-    pub(super) fn pop_before(&mut self, limit: Turn) -> Option<(Time, T)> {
-        let in_heap = self.heap.peek().map_or(u128::MAX, Entry::key);
-        let in_lane = self.lane.front().map_or(u128::MAX, Entry::key);
-        let rival = in_heap.min(in_lane).min(key(limit));
+    pub(super) fn pop_before(&mut self, limit: u128) -> Option<(Time, T)> {
+        let in_heap = self.heap.peek().map_or(limit, |first| first.key().min(limit));
+        let rival = self.lane.front().map_or(in_heap, |first| first.key().min(in_heap));
         if self.batch.is_empty() && !self.wheel.is_empty() {
             self.wheel.turn(rival, &mut self.batch);
         }
         let (entry, line) = match self.batch.pop_if(|first| first.key() < rival) {
             Some(entry) => (entry, Some(1)),
-            None if rival == key(limit) => return None,
-            None if rival == in_lane => (self.lane.pop_front()?, Some(0)),
-            None => (self.heap.pop()?, None),
+            None if rival < in_heap => (self.lane.pop_front()?, Some(0)),
+            None if rival < limit => (self.heap.pop()?, None),
+            None => return None,
         };
         line.into_iter().for_each(|line| self.previewed[line] = self.previewed[line].saturating_sub(1));
         self.now = entry.time;
@@ -113,7 +108,7 @@ impl<T: Copy> Calendar<T> {
 mod tests {
     use rand::{RngExt, SeedableRng};
 
-    use super::*;
+    use super::{super::entry::key, *};
 
     #[test]
     fn gives_the_order_of_a_plain_heap() {
@@ -127,8 +122,8 @@ mod tests {
                 plain.push(std::cmp::Reverse((now + wait, sequence)));
                 while rng.random_bool(if sequence % tide < tide / 2 { 0.35 } else { 0.65 }) && !plain.is_empty() {
                     let expected = plain.pop().unwrap().0;
-                    assert_eq!(calendar.pop_before(expected), None);
-                    assert_eq!(calendar.pop_before((Time::NEVER, 0)), Some(expected));
+                    assert_eq!(calendar.pop_before(key(expected)), None);
+                    assert_eq!(calendar.pop_before(key((Time::NEVER, 0))), Some(expected));
                     now = expected.0;
                 }
             }

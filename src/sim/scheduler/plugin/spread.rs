@@ -2,16 +2,17 @@
 
 mod classes;
 
-use smallvec::SmallVec;
-
 use self::classes::{Buffers, Classes};
 use super::Gate;
-use crate::sim::scheduler::{
-    census::{Census, Domain, NO_DOMAIN},
-    ledger::Ledger,
-    rejection::Rejection,
-    rules::{SpreadRule, TemplateRules},
-    window::Window,
+use crate::sim::{
+    few::few,
+    scheduler::{
+        census::{Census, Domain, NO_DOMAIN},
+        ledger::Ledger,
+        rejection::Rejection,
+        rules::{SpreadRule, TemplateRules},
+        window::Window,
+    },
 };
 
 const WEIGHT: i16 = 2;
@@ -75,7 +76,7 @@ pub(in crate::sim::scheduler) fn score(
         per_host: rule.per_host,
     };
     if !rules.soft_spreads.is_empty() {
-        let constraints: SmallVec<[_; 2]> = rules.soft_spreads.iter().map(constraint).collect();
+        let constraints = few(rules.soft_spreads.iter().map(constraint));
         scratch.score(&constraints, rules.spreads_by_default, window);
     }
 }
@@ -84,10 +85,8 @@ impl Scratch {
     fn score(&mut self, constraints: &[Constraint], by_default: bool, window: &mut Window) {
         let by_host = constraints.iter().position(|constraint| constraint.per_host);
         let host = by_host.map(|at| constraints[at].census);
-        let mut others = SmallVec::<[_; 2]>::new();
-        (0..constraints.len())
-            .filter(|at| Some(*at) != by_host)
-            .for_each(|at| others.push(constraints[at].census.territory));
+        let others = (0..constraints.len()).filter(|at| Some(*at) != by_host);
+        let others = few(others.map(|at| constraints[at].census.territory));
         self.scorer.score(constraints, by_default, Classes::of(window, host, &others, &mut self.buffers), window);
     }
 }
@@ -122,7 +121,7 @@ impl Scorer {
             let size = if constraint.per_host { hosts } else { self.distinct_domains(constraint) };
             self.weight(size)
         };
-        let weights: SmallVec<[f64; 2]> = constraints.iter().map(weigh).collect();
+        let weights = few(constraints.iter().map(weigh));
         let (mut least, mut most) = (u32::MAX, 0);
         for Example { position, raw } in &mut self.examples {
             let term = |(constraint, weight): (&Constraint, &f64)| match constraint.domain(*position) {
