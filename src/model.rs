@@ -19,6 +19,7 @@ mod run;
 mod scenario;
 mod step;
 mod template;
+mod template_index;
 mod text;
 mod time;
 mod traffic;
@@ -26,6 +27,6 @@ mod workload;
 
 pub use self::{
     autoscaler::*, cause::*, detail::*, distribution::*, event::*, expectation::*, figure::*, id::*, labels::*,
-    node::*, placement::*, policy::*, program::*, quantity::*, run::*, scenario::*, step::*, template::*, text::*,
-    time::*, traffic::*, workload::*,
+    node::*, placement::*, policy::*, program::*, quantity::*, run::*, scenario::*, step::*, template::*,
+    template_index::*, text::*, time::*, traffic::*, workload::*,
 };

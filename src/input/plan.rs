@@ -1,13 +1,14 @@
 //! Plays the steps over the objects' JSON, so that every state that an object can reach is known before a run.
 
 mod commands;
+mod drafts;
 mod revisions;
 
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
-use self::revisions::Draft;
+use self::{drafts::Drafts, revisions::Draft};
 use super::{
     api,
     editor::Editor,
@@ -103,8 +104,7 @@ struct Planner<'a> {
     project: &'a Project,
     editor: &'a Editor<'a>,
     plan: Plan,
-    /// The states that each object may be in: none once deleted, and several after an undo that may fail.
-    drafts: IndexMap<Key, Vec<Draft>>,
+    drafts: Drafts,
     /// Each Rollout with a `workloadRef`, after the Deployment that it names.
     borrowers: Vec<(Key, Key)>,
     commands: Vec<Option<std::sync::Arc<Command>>>,
@@ -178,7 +178,7 @@ impl Planner<'_> {
         if let Some(version) = draft.version {
             self.plan.workloads[&key].initial = Some(version);
         }
-        self.drafts.insert(key, vec![draft]);
+        self.drafts.set(key, vec![draft]);
         Ok(())
     }
 
@@ -192,7 +192,7 @@ impl Planner<'_> {
     /// Gives a Rollout the template of the Deployment that it names.
     fn borrow_template(&mut self, key: Key, rollout: &mut Value) -> Result<(), Stop> {
         let Some(lender) = lender(key, rollout) else { return Ok(()) };
-        let current = self.drafts.get(&lender).and_then(|drafts| drafts.first()).map(|draft| &draft.live);
+        let current = self.drafts.of(lender).first().map(|draft| &draft.live);
         let deployment = current
             .or(self.project.objects.get(&lender))
             .ok_or_else(|| Stop::Never(format!("its workloadRef names {lender}, which is not in the input")))?

@@ -3,7 +3,6 @@
 use std::fmt;
 
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 pub use ustr::{Ustr, ustr};
 
@@ -104,33 +103,5 @@ impl fmt::Display for Selector {
             _ => format!("{key} {operator:?} ({})", values.iter().join(",")),
         };
         out.write_str(&self.0.iter().map(term).join(","))
-    }
-}
-
-/// Finds the label sets that a selector matches without trying them all.
-pub struct LabelIndex<'a> {
-    sets: Vec<&'a Labels>,
-    by_label: FxHashMap<(Ustr, Ustr), Vec<usize>>,
-}
-
-impl<'a> LabelIndex<'a> {
-    pub fn new(sets: impl IntoIterator<Item = &'a Labels>) -> Self {
-        let sets: Vec<_> = sets.into_iter().collect();
-        let mut by_label = FxHashMap::<_, Vec<_>>::default();
-        for (index, labels) in sets.iter().enumerate() {
-            labels.iter().for_each(|label| by_label.entry(label).or_default().push(index));
-        }
-        Self { sets, by_label }
-    }
-
-    pub fn matching<I: From<usize>>(&self, selector: &Selector) -> Vec<I> {
-        let equalities = selector.0.iter().filter(|term| term.operator == Operator::In && term.values.len() == 1);
-        let holders =
-            equalities.map(|term| self.by_label.get(&(term.key, term.values[0])).map_or(&[][..], Vec::as_slice));
-        let matches = |index: &usize| selector.matches(self.sets[*index]);
-        match holders.min_by_key(|holders| holders.len()) {
-            Some(fewest) => fewest.iter().copied().filter(matches).map(I::from).collect(),
-            None => (0..self.sets.len()).filter(matches).map(I::from).collect(),
-        }
     }
 }

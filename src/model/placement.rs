@@ -63,12 +63,6 @@ pub struct PodQuery {
     pub selector: Selector,
 }
 
-impl PodQuery {
-    pub fn covers(&self, namespace: Ustr) -> bool {
-        self.namespaces.as_ref().is_none_or(|namespaces| namespaces.contains(&namespace))
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Attraction {
     Required,

@@ -1,6 +1,8 @@
 //! What happens to the cluster from outside.
 
-use super::{Effect, NodeId, Selector, SwitchId, Taint, TemplateId, Time, Ustr, VersionId, WorkloadId};
+use super::{
+    Effect, NodeId, Selector, SwitchId, Taint, Template, TemplateId, Time, Ustr, VersionId, Workload, WorkloadId,
+};
 
 #[derive(Clone, Debug)]
 pub struct Step {
@@ -62,6 +64,16 @@ pub struct PodFilter {
     pub namespace: Option<Ustr>,
     pub selector: Selector,
     pub name: Option<String>,
+}
+
+impl PodFilter {
+    /// Whether a pod of this template can be meant. Its whole name is known only in a run.
+    pub fn may_choose(&self, template: &Template, workloads: &[Workload]) -> bool {
+        let owner = || template.workload.map_or("", |id| workloads[id.0 as usize].name.as_str());
+        self.namespace.is_none_or(|namespace| namespace == template.namespace)
+            && self.selector.matches(&template.labels)
+            && self.name.as_ref().is_none_or(|name| name.starts_with(owner()))
+    }
 }
 
 #[derive(Clone, Debug)]

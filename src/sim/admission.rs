@@ -1,22 +1,24 @@
 //! Creating pods: LimitRange refusals, a vertical autoscaler's webhook, and ResourceQuota.
 
+use indexmap::IndexMap;
 use itertools::Itertools;
 use rand::Rng;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{
     cluster::{Pod, PodId, PodName, SetId},
     context::Context,
 };
-use crate::model::{Cause, Charge, NodeId, Quota, Reason, Scenario, Subject, Template, TemplateId, Time};
+use crate::model::{Cause, Charge, NodeId, Quota, Reason, Scenario, Subject, Template, TemplateId, Time, Ustr};
 
 /// Pods at 0s have been there for a while: longer than any warm-up, and too long to rank as young.
 pub const INITIAL_AGE: Time = Time::seconds(3_600);
 
 pub struct Admission {
-    /// For each entry of each quota.
-    used: Vec<Vec<i64>>,
+    /// By namespace: each quota's index, and what is used of each of its entries.
+    quotas: FxHashMap<Ustr, Vec<(usize, Vec<i64>)>>,
     /// Since when each set has been refused, and why.
-    refused: Vec<(SetId, Time, Cause)>,
+    refused: IndexMap<SetId, (Time, Cause), FxBuildHasher>,
     /// While the state at 0s is constructed, nothing is refused.
     pub constructing: bool,
 }
@@ -28,8 +30,11 @@ fn charge(what: Charge, pod: &Pod, template: &Template) -> i64 {
 
 impl Admission {
     pub fn new(scenario: &Scenario) -> Self {
-        let used = scenario.quotas.iter().map(|quota| vec![0; quota.hard.len()]).collect();
-        Self { used, refused: Vec::new(), constructing: true }
+        let mut quotas = FxHashMap::<_, Vec<_>>::default();
+        for (index, quota) in scenario.quotas.iter().enumerate() {
+            quotas.entry(quota.namespace).or_default().push((index, vec![0; quota.hard.len()]));
+        }
+        Self { quotas, refused: IndexMap::default(), constructing: true }
     }
 
     /// Makes the set's next pod. A refusal is reported as `FailedCreate`.
@@ -60,9 +65,7 @@ impl Admission {
                 Some(pod)
             }
             Err((cause, message)) => {
-                if self.refused.iter().all(|(set, ..)| *set != id) {
-                    self.refused.push((id, cx.now, cause));
-                }
+                self.refused.entry(id).or_insert((cx.now, cause));
                 cx.event(Reason::FailedCreate, subject, |_| format!("Error creating: the pod is forbidden: {message}"));
                 None
             }
@@ -80,8 +83,9 @@ impl Admission {
             if let Some(refusal) = &template.refusal {
                 return Err((Cause::AdmissionRefused, refusal.clone()));
             }
-            for (quota, used) in cx.scenario.quotas.iter().zip(&self.used) {
-                if quota.namespace == template.namespace && cx.cluster.switches[quota.exists] {
+            for (index, used) in self.quotas.get(&template.namespace).into_iter().flatten() {
+                let quota = &cx.scenario.quotas[*index];
+                if cx.cluster.switches[quota.exists] {
                     check(quota, used, &pod, template)?;
                 }
             }
@@ -95,10 +99,8 @@ impl Admission {
     /// Charges the pod to its namespace's quotas, or with -1 releases it. Freed quota wakes nobody.
     pub fn account(&mut self, scenario: &Scenario, pod: &Pod, sign: i64) {
         let template = &scenario.templates[pod.template];
-        for (quota, used) in
-            scenario.quotas.iter().zip(&mut self.used).filter(|(quota, _)| quota.namespace == template.namespace)
-        {
-            for ((_, what, _), used) in quota.hard.iter().zip(used) {
+        for (index, used) in self.quotas.get_mut(&template.namespace).into_iter().flatten() {
+            for ((_, what, _), used) in scenario.quotas[*index].hard.iter().zip(used) {
                 *used += sign * charge(*what, pod, template);
             }
         }
@@ -106,14 +108,13 @@ impl Admission {
 
     /// The set no longer waits to create a pod.
     pub fn close_refusal(&mut self, cx: &mut Context, set: SetId) {
-        if let Some(at) = self.refused.iter().position(|(refused, ..)| *refused == set) {
-            let (_, since, cause) = self.refused.swap_remove(at);
+        if let Some((since, cause)) = self.refused.swap_remove(&set) {
             cx.blame(cx.cluster.sets[set].template, 0, cause, (cx.now - since).as_seconds());
         }
     }
 
     pub fn finish(&mut self, cx: &mut Context) {
-        while let Some(&(set, ..)) = self.refused.last() {
+        while let Some((&set, _)) = self.refused.last() {
             self.close_refusal(cx, set);
         }
     }

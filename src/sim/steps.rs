@@ -194,10 +194,7 @@ fn delete_workload(cx: &mut Context, id: WorkloadId, orphan: bool) {
 }
 
 fn choose(cx: &Context, filter: &PodFilter, must_exist: bool) -> Result<Vec<PodId>, Failure> {
-    let fits = |template: &Template| {
-        filter.namespace.is_none_or(|namespace| namespace == template.namespace)
-            && filter.selector.matches(&template.labels)
-    };
+    let fits = |template: &Template| filter.may_choose(template, &cx.scenario.workloads);
     let templates: Vec<bool> = cx.scenario.templates.iter().map(fits).collect();
     let matching = cx.cluster.pods.iter().filter(|(_, pod)| !pod.ended && templates[pod.template]);
     let named = matching.filter(|(_, pod)| filter.name.as_ref().is_none_or(|name| *name == pod.name(cx.scenario)));

@@ -1,12 +1,15 @@
 //! Nodes on which every pod finds a place, at twice the replicas.
 
+use std::cell::LazyCell;
+
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
+use rustc_hash::FxHashSet;
 use serde_json::{Value, json};
 
 use crate::model::{
-    Attraction, GIBIBYTE, HOSTNAME_LABEL, Kind, LabelIndex, Labels, Operator, Placement, PodAffinity, Requirement,
-    Resources, STANDARD_NODE_LABELS, Scenario, Selector, Template, TemplateId, Time, Ustr, ZONE_LABEL, counted,
+    Attraction, GIBIBYTE, HOSTNAME_LABEL, Kind, Labels, Operator, Placement, PodAffinity, PodQuery, Requirement,
+    Resources, STANDARD_NODE_LABELS, Scenario, Template, TemplateId, TemplateIndex, Time, Ustr, ZONE_LABEL, counted,
     cpu_text, limits, memory_text, ustr, with_ids,
 };
 
@@ -72,12 +75,17 @@ pub fn nodes(scenario: &mut Scenario) -> (Vec<Value>, Vec<String>) {
 }
 
 fn drop_foreign_affinities(scenario: &mut Scenario) -> Vec<String> {
-    let labels: Vec<_> = scenario.templates.iter().map(|template| template.labels.clone()).collect();
-    let (index, mut notes) = (std::cell::LazyCell::new(|| LabelIndex::new(&labels)), Vec::new());
+    let is_required = |term: &PodAffinity| term.attraction == Attraction::Required;
+    let index = LazyCell::new(|| TemplateIndex::new(&scenario.templates));
+    let terms = scenario.templates.iter().flat_map(|template| &template.affinities).filter(|term| is_required(term));
+    let selectors = terms.map(|term| &term.pods.selector);
+    let unmet: FxHashSet<_> =
+        selectors.filter(|selector| index.matching(None, selector).next().is_none()).cloned().collect();
+    drop(index);
+    let mut notes = Vec::new();
     for template in &mut scenario.templates {
-        let foreign = template.affinities.extract_if(.., |term| {
-            term.attraction == Attraction::Required && index.matching::<usize>(&term.pods.selector).is_empty()
-        });
+        let foreign =
+            template.affinities.extract_if(.., |term| is_required(term) && unmet.contains(&term.pods.selector));
         notes.extend(foreign.map(|term| format!("pods with {} run on every node", term.pods.selector)));
     }
     notes
@@ -113,10 +121,7 @@ impl Needs {
             counts[template] *=
                 if workload.initial.is_some_and(|first| scenario.versions[first].template != template) { 1 } else { 2 };
         }
-        let (mut needs, index) = (
-            Self::default(),
-            std::cell::LazyCell::new(|| LabelIndex::new(scenario.templates.iter().map(|template| &template.labels))),
-        );
+        let (mut needs, index) = (Self::default(), LazyCell::new(|| TemplateIndex::new(&scenario.templates)));
         let on_ports: u64 = scenario
             .templates
             .iter()
@@ -127,8 +132,8 @@ impl Needs {
         for (id, template) in with_ids::<TemplateId, _>(&scenario.templates) {
             let is_daemon = template.workload.is_some_and(|id| scenario.workloads[id].kind == Kind::DaemonSet);
             needs.add(template.requests, &template.extended, counts[id], is_daemon);
-            needs.add_topology(template, |selector| {
-                let shunned: Vec<TemplateId> = index.matching(selector);
+            needs.add_topology(template, |query| {
+                let shunned = index.matching(query.namespaces.as_deref(), &query.selector).collect_vec();
                 shunned.iter().map(|other| counts[*other]).sum::<u64>()
                     + if shunned.contains(&id) { 0 } else { counts[id] }
             });
@@ -163,13 +168,10 @@ impl Needs {
         }
     }
 
-    fn add_topology(&mut self, template: &Template, kept_apart: impl Fn(&Selector) -> u64) {
+    fn add_topology(&mut self, template: &Template, kept_apart: impl Fn(&PodQuery) -> u64) {
         self.together |= template.affinities.iter().any(|term| term.attraction == Attraction::Required);
         let apart = |term: &PodAffinity| {
-            (
-                term.topology_key,
-                if term.attraction == Attraction::Forbidden { kept_apart(&term.pods.selector) } else { 0 },
-            )
+            (term.topology_key, if term.attraction == Attraction::Forbidden { kept_apart(&term.pods) } else { 0 })
         };
         for (key, domains) in template
             .affinities

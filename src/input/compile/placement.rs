@@ -91,7 +91,8 @@ impl Neighbours<'_> {
         }
         let (chooser, listed) =
             (term["namespaceSelector"].selector(), term["namespaces"].items().iter().map(Field::word));
-        let chosen = self.namespaces.iter().filter(|(_, labels)| chooser.matches(labels)).map(|(name, _)| *name);
+        let candidates = if term["namespaceSelector"].is_set() { self.namespaces } else { &[] };
+        let chosen = candidates.iter().filter(|(_, labels)| chooser.matches(labels)).map(|(name, _)| *name);
         let own =
             (term["namespaceSelector"].is_null() && term["namespaces"].items().is_empty()).then_some(self.namespace);
         PodQuery { namespaces: (!chooser.0.is_empty()).then(|| listed.chain(chosen).chain(own).collect()), selector }

@@ -1,24 +1,25 @@
 //! Disruption budgets and quotas.
 
+use std::cell::LazyCell;
+
 use serde_json::Value;
 
-use super::{Build, services::matching};
+use super::Build;
 use crate::{
     input::field::Field,
-    model::{Budget, BudgetRule, Charge, LabelIndex, Portion, Quota, Ustr, push, ustr},
+    model::{Budget, BudgetRule, Charge, Portion, Quota, TemplateIndex, Ustr, push, ustr},
 };
 
 pub fn add(build: &mut Build) {
     let budgets = build.stored("PodDisruptionBudget");
-    let index = LabelIndex::new(
-        build.scenario.templates.iter().filter(|_| !budgets.is_empty()).map(|template| &template.labels),
-    );
-    let members: Vec<_> = budgets
+    let index = LazyCell::new(|| TemplateIndex::new(&build.scenario.templates));
+    let members: Vec<Vec<_>> = budgets
         .iter()
         .map(|(object, value, _)| {
-            matching(&build.scenario, &index, object.key.namespace, &value.at("spec.selector").selector())
+            index.matching(Some(&[object.key.namespace]), &value.at("spec.selector").selector()).collect()
         })
         .collect();
+    drop(index);
     for ((object, value, exists), templates) in budgets.into_iter().zip(members) {
         let spec = &value["spec"];
         let rule = spec["maxUnavailable"].portion().map_or(

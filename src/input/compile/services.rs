@@ -1,5 +1,7 @@
 //! Services, and the templates that each selects.
 
+use std::cell::LazyCell;
+
 use serde_json::Value;
 
 use super::Build;
@@ -8,22 +10,12 @@ use crate::{
         field::Field,
         object::{Key, Object},
     },
-    model::{LabelIndex, NoteKind, Role, Scenario, Selector, Service, ServiceId, TemplateId, Ustr, ustr, with_ids},
+    model::{NoteKind, Role, Selector, Service, ServiceId, TemplateIndex, Ustr, ustr, with_ids},
 };
-
-pub fn matching(scenario: &Scenario, index: &LabelIndex, namespace: Ustr, selector: &Selector) -> Vec<TemplateId> {
-    index
-        .matching(selector)
-        .into_iter()
-        .filter(|id: &TemplateId| scenario.templates[*id].namespace == namespace)
-        .collect()
-}
 
 pub fn add(build: &mut Build) {
     let stored = build.stored("Service");
-    let index = LabelIndex::new(
-        build.scenario.templates.iter().filter(|_| !stored.is_empty()).map(|template| &template.labels),
-    );
+    let index = LazyCell::new(|| TemplateIndex::new(&build.scenario.templates));
     let service = |(object, value, exists): &(Object, Value, _)| {
         // Argo Rollouts writes this label itself.
         let mut labels = value.at("spec.selector").labels();
@@ -31,13 +23,14 @@ pub fn add(build: &mut Build) {
         let selector = Some(Selector::exactly(&labels)).filter(|selector| !selector.0.is_empty());
         let templates = selector
             .as_ref()
-            .map(|selector| matching(&build.scenario, &index, object.key.namespace, selector))
+            .map(|selector| index.matching(Some(&[object.key.namespace]), selector).collect())
             .unwrap_or_default();
         let (Key { namespace, name, .. }, publishes_unready) =
             (object.key, value.at("spec.publishNotReadyAddresses").is_true());
         Service { origin: object.origin, exists: *exists, namespace, name, selector, publishes_unready, templates }
     };
     build.scenario.services = stored.iter().map(service).collect();
+    drop(index);
     for (id, (object, value, _)) in with_ids::<ServiceId, _>(&stored) {
         let service = &build.scenario.services[id];
         for template in &service.templates {

@@ -49,16 +49,9 @@ pub fn add(build: &mut Build) -> Vec<NodeStep> {
 
 fn relabel(build: &mut Build, pods: PodFilter, changes: &[(String, Option<String>)]) -> Action {
     let (workloads, templates) = (&build.scenario.workloads, &mut build.scenario.templates);
-    let may_be_chosen = |template: &Template| {
-        let has_name = |name: &String| template.workload.is_none_or(|id| name.starts_with(workloads[id].name.as_str()));
-        pods.namespace.is_none_or(|namespace| namespace == template.namespace)
-            && pods.selector.matches(&template.labels)
-            && pods.name.as_ref().is_none_or(has_name)
-    };
+    let chosen = with_ids::<TemplateId, _>(templates).filter(|(_, template)| pods.may_choose(template, workloads));
     let mut pairs = Vec::new();
-    for from in
-        (0..templates.len()).map(TemplateId::from).filter(|id| may_be_chosen(&templates[*id])).collect::<Vec<_>>()
-    {
+    for from in chosen.map(|(id, _)| id).collect::<Vec<_>>() {
         let mut changed = templates[from].clone();
         for (key, value) in changes {
             match key.as_str() {

@@ -1,6 +1,9 @@
 //! A pod template, as admission leaves its pods.
 
+use std::collections::HashMap;
+
 use indexmap::IndexMap;
+use itertools::Itertools;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
@@ -27,8 +30,8 @@ pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
 
 /// The objects that admission consults.
 pub struct Surroundings {
-    /// Each with how many steps came before it.
-    ranges: Vec<(Key, usize, Value)>,
+    /// By namespace: each one's name, how many steps came before it, and itself.
+    ranges: HashMap<Ustr, Vec<(Ustr, usize, Value)>>,
     priorities: Vec<Value>,
     namespaces: Vec<(Ustr, Labels)>,
 }
@@ -45,16 +48,18 @@ impl Surroundings {
         Self {
             ranges: plan
                 .all("LimitRange")
-                .map(|(state, _)| (state.object.key, state.since, state.object.value()))
-                .collect(),
+                .map(|(state, _)| {
+                    (state.object.key.namespace, (state.object.key.name, state.since, state.object.value()))
+                })
+                .into_group_map(),
             priorities: plan.all("PriorityClass").map(|(state, _)| state.object.value()).collect(),
             namespaces: namespaces.into_iter().collect(),
         }
     }
 
     fn ranges(&self, namespace: Ustr, since: usize) -> Vec<&Value> {
-        let standing = self.ranges.iter().filter(|(key, from, _)| key.namespace == namespace && *from <= since);
-        standing.map(|(key, _, range)| (*key, range)).collect::<IndexMap<_, _>>().into_values().collect()
+        let standing = self.ranges.get(&namespace).into_iter().flatten().filter(|(_, from, _)| *from <= since);
+        standing.map(|(name, _, range)| (*name, range)).collect::<IndexMap<_, _>>().into_values().collect()
     }
 
     /// The priority and whether it preempts, unless the class is unknown.

@@ -2,13 +2,10 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-use serde_json::Value;
+use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
 
-use super::{
-    Build,
-    ingress::{self, backends, via},
-};
+use super::{Build, ingress::Ingress};
 use crate::{
     input::{
         assume,
@@ -22,22 +19,22 @@ use crate::{
 };
 
 pub fn add(build: &mut Build, is_first: bool) -> Result<(), InputError> {
-    let mut versions = FxHashMap::<Key, Vec<ServiceId>>::default();
+    let mut versions = IndexMap::<Key, Vec<ServiceId>>::new();
     with_ids(&build.scenario.services).for_each(|(id, service)| {
         versions.entry(Key::new("Service", service.namespace, &service.name)).or_default().push(id)
     });
-    let ingresses: Vec<_> = build.stored("Ingress").into_iter().map(|(object, value, _)| (object.key, value)).collect();
+    let stored = build.stored("Ingress");
+    let ingresses: IndexMap<_, _> =
+        stored.iter().map(|(object, value, _)| (object.key, Ingress::new(object.key, value))).collect();
     if is_first && !build.project.has_scenario() {
         let is_callable = |key: &Key| {
             build.project.objects.get(key).is_some_and(|service| service.value().at("spec.clusterIP") != "None")
         };
-        let entrances = ingresses.iter().flat_map(|(key, ingress)| {
-            backends(ingress).map(move |(.., name)| (Key::new("Service", key.namespace, name), via(ingress)))
-        });
+        let entrances = ingresses.values().flat_map(|ingress| ingress.services().map(|service| (service, ingress.via)));
         build.assumed.traffic = assume::traffic(&build.scenario, &entrances.collect(), is_callable);
     }
     let assumed: Vec<Traffic> = build.assumed.traffic.iter().filter_map(|entry| decode_exactly(entry).ok()).collect();
-    let mut served = indexmap::IndexSet::new();
+    let mut served = IndexSet::new();
     for (index, entry) in build.spec.traffic.iter().chain(&assumed).enumerate() {
         let field = format!("traffic[{index}]");
         let refuse = |fault: Fault| build.project.shelf.error(&fault.within(&field));
@@ -162,46 +159,30 @@ fn checked(entry: &Traffic, rate: Rate) -> Checked<Rate> {
 }
 
 /// The object that `NAME` or `NAMESPACE/NAME` means.
-fn named<'k>(kind: &str, text: &str, namespace: Ustr, known: impl Iterator<Item = &'k Key> + Clone) -> Checked<Key> {
+fn named<T>(kind: &str, text: &str, namespace: Ustr, known: &IndexMap<Key, T>) -> Checked<Key> {
     let (namespace, name) = text.split_once('/').map_or((namespace, text), |(namespace, name)| (ustr(namespace), name));
-    let (wanted, namesakes): (_, Vec<_>) =
-        (Key::new(kind, namespace, name), known.clone().filter(|key| key.name == name).collect());
-    match namesakes[..] {
-        _ if namesakes.contains(&&wanted) => Ok(wanted),
-        [only] if !text.contains('/') => Ok(*only),
-        _ => {
-            let mut names: Vec<_> = known.map(Key::qualified_name).collect();
-            names.sort();
-            Err(Fault::new(kind.to_lowercase(), format!("there is no {kind} {text}{}", suggestion(text, names))))
-        }
-    }
+    let exact = Some(Key::new(kind, namespace, name)).filter(|key| known.contains_key(key));
+    let elsewhere = || known.keys().copied().filter(|key| key.name == text).exactly_one().ok();
+    exact.or_else(elsewhere).ok_or_else(|| {
+        let names = known.keys().map(Key::qualified_name).sorted();
+        Fault::new(kind.to_lowercase(), format!("there is no {kind} {text}{}", suggestion(text, names)))
+    })
 }
 
 fn destination(
     entry: &Traffic,
     namespace: Ustr,
-    services: &FxHashMap<Key, Vec<ServiceId>>,
-    ingresses: &[(Key, Value)],
+    services: &IndexMap<Key, Vec<ServiceId>>,
+    ingresses: &IndexMap<Key, Ingress>,
 ) -> Checked<(Key, Via)> {
-    let name = match (&entry.service, &entry.ingress) {
-        (Some(name), None) => {
-            let (space, bare) =
-                name.split_once('/').map_or((namespace, name.as_str()), |(space, bare)| (ustr(space), bare));
-            let exact = Some(Key::new("Service", space, bare)).filter(|key| services.contains_key(key));
-            return Ok((exact.map_or_else(|| named("Service", name, namespace, services.keys()), Ok)?, Via::KubeProxy));
-        }
-        (None, Some(name)) => name,
+    let ingress = match (&entry.service, &entry.ingress) {
+        (Some(name), None) => return Ok((named("Service", name, namespace, services)?, Via::KubeProxy)),
+        (None, Some(name)) => &ingresses[&named("Ingress", name, namespace, ingresses)?],
         _ => return Err(Fault::new("", "it takes either service or ingress")),
     };
-    let key = named("Ingress", name, namespace, ingresses.iter().map(|(key, _)| key))?;
-    let ingress = ingresses.iter().rfind(|(known, _)| *known == key).map_or(&Value::Null, |(_, ingress)| ingress);
-    let service = Key::new(
-        "Service",
-        key.namespace,
-        ingress::backend_for(ingress, key, entry.host.as_deref(), entry.path.as_deref())?,
-    );
+    let service = ingress.service_for(entry.host.as_deref(), entry.path.as_deref())?;
     if services.contains_key(&service) {
-        Ok((service, via(ingress)))
+        Ok((service, ingress.via))
     } else {
         Err(Fault::new("ingress", format!("it leads to {service}, which is not in the input")))
     }

@@ -1,9 +1,8 @@
 //! Finds the objects that a command is about, and hands each its part.
 
-use super::{Planned, Planner, Stop, is_awaited_by_pods};
+use super::{Draft, Planned, Planner, Stop, is_awaited_by_pods};
 use crate::{
     input::{
-        field::Field,
         kubectl::{Change, Command, Targets, Verb},
         object::Key,
     },
@@ -40,13 +39,8 @@ impl Planner<'_> {
             }
             Verb::Delete { targets, grace, orphan, must_exist } => {
                 for pods in self.pods(targets)? {
-                    pods.name.iter().for_each(|name| {
-                        drop(
-                            self.drafts
-                                .get_mut(&Key::new("Pod", pods.namespace.unwrap_or_default(), name))
-                                .map(std::mem::take),
-                        )
-                    });
+                    let bare = pods.name.as_ref().map(|name| Key::new("Pod", pods.namespace.unwrap_or_default(), name));
+                    bare.into_iter().for_each(|key| self.drafts.set(key, Vec::new()));
                     self.actions.push(Planned::Ready(Action::DeletePods {
                         pods,
                         grace: *grace,
@@ -106,7 +100,7 @@ impl Planner<'_> {
     fn objects(&self, targets: &Targets) -> Result<Vec<Key>, Stop> {
         let named = targets.named.iter().filter(|key| key.kind != "Pod" && !self.is_tenant(**key));
         let is_unknown = |key: &&Key| {
-            !self.drafts.contains_key(*key)
+            !self.drafts.has_existed(**key)
                 && !is_awaited_by_pods(**key)
                 && self.ever_written().all(|known| known != *key)
         };
@@ -122,17 +116,12 @@ impl Planner<'_> {
                 && targets.kinds.contains(&key.kind.as_str())
                 && targets.namespace.is_none_or(|namespace| namespace == key.namespace)
         };
-        let is_selected = |live: &super::Object| {
-            targets.selector.0.is_empty() || targets.selector.matches(&live.value().at("metadata.labels").labels())
-        };
-        let listed = self
-            .drafts
-            .iter()
-            .filter(|_| !targets.kinds.is_empty())
-            .filter(|(key, drafts)| is_listed(key) && drafts.first().is_some_and(|draft| is_selected(&draft.live)));
-        let keys: Vec<_> = named.chain(listed.map(|(key, _)| key)).copied().collect();
-        let could_match = || self.ever_written().any(is_listed) || targets.kinds.iter().all(|kind| *kind == "Pod");
-        if keys.is_empty() && !could_match() {
+        let is_selected = |draft: &&Draft| targets.selector.0.is_empty() || targets.selector.matches(draft.labels());
+        let lists_objects = targets.kinds.iter().any(|kind| *kind != "Pod");
+        let candidates = lists_objects.then(|| self.drafts.within(targets.namespace)).into_iter().flatten();
+        let listed = candidates.filter(|draft| is_listed(&draft.live.key)).filter(is_selected);
+        let keys: Vec<_> = named.copied().chain(listed.map(|draft| draft.live.key)).collect();
+        if keys.is_empty() && lists_objects && !self.ever_written().any(is_listed) {
             return Err(Stop::Never(format!(
                 "there is no {} in the namespace {}",
                 targets.kinds.join(" or "),
@@ -145,7 +134,8 @@ impl Planner<'_> {
     fn pods(&self, targets: &Targets) -> Result<Vec<PodFilter>, Stop> {
         let named = |key: &Key| {
             let could_make = |known: &Key| {
-                known == key || known.workload_kind().is_some() && key.name.starts_with(&format!("{}-", known.name))
+                let is_prefix = key.name.strip_prefix(known.name.as_str()).is_some_and(|rest| rest.starts_with('-'));
+                known == key || is_prefix && known.workload_kind().is_some()
             };
             match self.ever_written().chain(self.project.live.pods.iter().map(|pod| &pod.key)).any(could_make) {
                 true => Ok(PodFilter {
@@ -165,12 +155,8 @@ impl Planner<'_> {
 
     fn delete(&mut self, key: Key, orphan: bool, grace: Option<Time>) -> Result<(), Stop> {
         if key.kind == "Namespace" {
-            let inside: Vec<_> = self
-                .drafts
-                .iter()
-                .filter(|(inner, drafts)| inner.namespace == key.name && inner.kind != "Pod" && !drafts.is_empty())
-                .map(|(inner, _)| *inner)
-                .collect();
+            let keys = self.drafts.within(Some(key.name)).map(|draft| draft.live.key);
+            let inside: Vec<_> = keys.filter(|inner| inner.kind != "Pod").collect();
             self.each(&inside, |planner, inner| planner.delete(*inner, false, grace))?;
             let pods = PodFilter { namespace: Some(key.name), selector: Selector::default(), name: None };
             self.actions.push(Planned::Ready(Action::DeletePods { pods, grace, must_exist: false }));
@@ -179,7 +165,7 @@ impl Planner<'_> {
             if is_awaited_by_pods(key) { Some(self.plan.presence_of(key)) } else { self.drafts_of(key)?[0].switch };
         let removal = self.workload(key).map(|workload| Action::DeleteWorkload { workload, orphan });
         self.actions.extend(removal.or(switch.map(|switch| Action::Switch(switch, false))).map(Planned::Ready));
-        self.drafts.insert(key, Vec::new());
+        self.drafts.set(key, Vec::new());
         Ok(())
     }
 }

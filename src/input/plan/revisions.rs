@@ -1,5 +1,12 @@
 //! The edits of one object: apply, patch and the rest, with the history that an undo needs.
 
+use std::{
+    cell::{LazyCell, OnceCell},
+    hash::BuildHasher,
+    rc::Rc,
+};
+
+use rustc_hash::FxBuildHasher;
 use serde_json::Value;
 
 use super::{Planned, Planner, Stop};
@@ -11,7 +18,7 @@ use crate::{
         merge::merge,
         object::{Key, LAST_APPLIED, Object, as_manifest, is_live, template_path},
     },
-    model::{Action, Edit, SwitchId, VersionId},
+    model::{Action, Edit, Labels, SwitchId, VersionId},
 };
 
 /// More ways than this for undos to go are not followed. An edit that meets one of them fails.
@@ -25,10 +32,34 @@ pub(super) struct Draft {
     applied: Option<Object>,
     pub version: Option<VersionId>,
     pub switch: Option<SwitchId>,
-    /// Each revision's number, and a state with its template. The present one is last.
-    history: Vec<(u32, Object)>,
+    /// The present one is last.
+    history: Vec<Rc<Revision>>,
+    /// Of `live`, once a selector has asked.
+    labels: OnceCell<Labels>,
     /// Whether the settings for the new version hold.
     renewed: bool,
+}
+
+struct Revision {
+    number: u32,
+    /// A state with its template.
+    object: Object,
+    /// So that a long history is not read again for each new revision.
+    template_hash: OnceCell<u64>,
+}
+
+impl Revision {
+    fn new(number: u32, object: Object) -> Rc<Self> {
+        Rc::new(Self { number, object, template_hash: OnceCell::new() })
+    }
+
+    fn template(&self) -> Value {
+        template(&self.object.stored()).clone()
+    }
+
+    fn template_hash(&self) -> u64 {
+        *self.template_hash.get_or_init(|| FxBuildHasher.hash_one(self.template()))
+    }
 }
 
 fn template(object: &Value) -> &Value {
@@ -37,7 +68,12 @@ fn template(object: &Value) -> &Value {
 
 impl Draft {
     pub fn new(live: Object, applied: Option<Object>) -> Self {
-        Self { history: vec![(1, live.clone())], live, applied, version: None, switch: None, renewed: false }
+        let (history, labels) = (vec![Revision::new(1, live.clone())], OnceCell::new());
+        Self { history, labels, live, applied, version: None, switch: None, renewed: false }
+    }
+
+    pub fn labels(&self) -> &Labels {
+        self.labels.get_or_init(|| self.live.value().at("metadata.labels").labels())
     }
 
     /// A live object says what was last applied. If it does not, that was all of it but its count.
@@ -53,16 +89,18 @@ impl Draft {
     }
 
     fn revise(&mut self, before: &Value, after: &Value) {
-        let has_this_template = |(_, earlier): &(u32, Object)| template(&earlier.stored()) == template(after);
+        let hash = LazyCell::new(|| FxBuildHasher.hash_one(template(after)));
+        let has_this_template =
+            |earlier: &Rc<Revision>| earlier.template_hash() == *hash && earlier.template() == *template(after);
         // While it is paused, the template may have moved on from the last revision.
         let is_new = match before.at("spec.paused").is_true() {
             true => !self.history.last().is_some_and(has_this_template),
             false => template(before) != template(after),
         };
         if is_new && !after.at("spec.paused").is_true() {
-            let number = self.history.last().map_or(1, |(number, _)| number + 1);
-            self.history.retain(|revision| revision.0 + 1 == number || !has_this_template(revision));
-            self.history.push((number, self.live.clone()));
+            let number = self.history.last().map_or(1, |last| last.number + 1);
+            self.history.retain(|revision| revision.number + 1 == number || !has_this_template(revision));
+            self.history.push(Revision::new(number, self.live.clone()));
         }
     }
 
@@ -71,7 +109,7 @@ impl Draft {
         let at = if revision == 0 {
             self.history.len().checked_sub(2)
         } else {
-            self.history.iter().position(|(number, _)| *number == revision)
+            self.history.iter().position(|earlier| earlier.number == revision)
         };
         let at = at.ok_or_else(|| {
             Stop::Now(if revision == 0 {
@@ -80,7 +118,7 @@ impl Draft {
                 format!("revision {revision} is not in the history")
             })
         })?;
-        Ok((template(&self.history[at].1.stored()).clone(), self.history.len() - 1 - at > limit as usize))
+        Ok((self.history[at].template(), self.history.len() - 1 - at > limit as usize))
     }
 }
 
@@ -94,10 +132,8 @@ struct Manner {
 
 impl Planner<'_> {
     pub(super) fn drafts_of(&self, key: Key) -> Result<&[Draft], Stop> {
-        self.drafts
-            .get(&key)
+        Some(self.drafts.of(key))
             .filter(|drafts| !drafts.is_empty())
-            .map(Vec::as_slice)
             .ok_or_else(|| Stop::Now(format!("{key} not found")))
     }
 
@@ -139,7 +175,7 @@ impl Planner<'_> {
                 is_undo: false,
             })));
         }
-        self.drafts.insert(key, vec![draft]);
+        self.drafts.set(key, vec![draft]);
         Ok(())
     }
 
@@ -201,7 +237,7 @@ impl Planner<'_> {
             let may_fail = edit(self, &mut draft, &mut value)?;
             let after = self.admit(&draft.live, value)?;
             api::check_update(&before, &after).map_err(|fault| Stop::Never(format!("{key}: {fault}")))?;
-            draft.live = draft.live.with(&after);
+            (draft.live, draft.labels) = (draft.live.with(&after), OnceCell::new());
             let count = after.at("spec.replicas");
             let is_resized = count != before.at("spec.replicas");
             replicas = replicas.or(count.count().filter(|_| manner.writes_replicas || is_resized));
@@ -216,7 +252,7 @@ impl Planner<'_> {
             drafts.extend([Some(draft), may_fail.then_some(earlier)].into_iter().flatten());
         }
         drafts.truncate(MOST_DRAFTS);
-        self.drafts.insert(key, drafts);
+        self.drafts.set(key, drafts);
         if let Some(workload) = self.workload(key) {
             let is_new = versions.iter().any(|(from, to)| *from != Some(*to));
             let action = match replicas {
@@ -234,7 +270,7 @@ impl Planner<'_> {
     }
 
     fn refresh_borrowers(&mut self, lender: Key, manner: Manner) -> Result<(), Stop> {
-        for (_, rollout) in self.borrowers.clone().into_iter().filter(|(named, _)| *named == lender) {
+        for (_, rollout) in self.borrowers.iter().copied().filter(|(named, _)| *named == lender).collect::<Vec<_>>() {
             let lent = template(&self.drafts_of(lender)?[0].live.stored()).clone();
             self.rewrite(rollout, Manner { writes_replicas: false, ..manner }, |planner, _, live| {
                 *live.reach("spec.template") = lent.clone();

@@ -7,8 +7,8 @@ use smallvec::SmallVec;
 
 use super::census::{CounterId, Domain, NO_DOMAIN, Scope, Territory};
 use crate::model::{
-    Action, Attraction, Effect, HOSTNAME_LABEL, LabelIndex, Node, NodeAction, NodeId, PodAffinity, PodQuery, Scenario,
-    Selector, Spread, Template, TemplateId, Ustr, ZONE_LABEL, ustr, with_ids,
+    Action, Attraction, Effect, HOSTNAME_LABEL, Node, NodeAction, NodeId, PodAffinity, PodQuery, Scenario, Selector,
+    Spread, Template, TemplateId, TemplateIndex, Ustr, ZONE_LABEL, ustr, with_ids,
 };
 
 #[derive(Clone, Copy)]
@@ -70,7 +70,7 @@ pub struct Rules {
 
 struct Builder<'s> {
     scenario: &'s Scenario,
-    index: LabelIndex<'s>,
+    index: TemplateIndex<'s>,
     scopes: IndexSet<Scope, FxBuildHasher>,
     counters: IndexMap<(Vec<TemplateId>, usize, bool), bool, FxBuildHasher>,
 }
@@ -88,7 +88,7 @@ impl Rules {
         let mut positions = vec![0; order.len()];
         order.iter().zip(0..).for_each(|(node, position)| positions[*node] = position);
 
-        let index = LabelIndex::new(scenario.templates.iter().map(|template| &template.labels));
+        let index = TemplateIndex::new(&scenario.templates);
         let mut builder = Builder { scenario, index, scopes: IndexSet::default(), counters: IndexMap::default() };
         let mut templates: Vec<_> =
             with_ids(&scenario.templates).map(|(id, template)| builder.own_rules(id, template)).collect();
@@ -154,9 +154,7 @@ impl Rules {
 
 impl Builder<'_> {
     fn matching(&self, query: &PodQuery) -> Vec<TemplateId> {
-        let mut found: Vec<TemplateId> = self.index.matching(&query.selector);
-        found.retain(|id| query.covers(self.scenario.templates[*id].namespace));
-        found
+        self.index.matching(query.namespaces.as_deref(), &query.selector).collect()
     }
 
     fn counter(&mut self, members: Vec<TemplateId>, scope: Scope, live_only: bool) -> CounterId {
