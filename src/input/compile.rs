@@ -16,6 +16,7 @@ mod template;
 mod traffic;
 mod workloads;
 
+use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
@@ -33,8 +34,8 @@ use super::{
     strict::decode_exactly,
 };
 use crate::model::{
-    Delays, Kind, Note, NoteKind, Placement, PlacementId, Scenario, SwitchId, TemplateId, Time, Ustr, WorkloadId,
-    limits, rounded,
+    Delays, Kind, Note, NoteKind, Placement, PlacementId, Scenario, ServiceId, SwitchId, TemplateId, Time, Ustr,
+    WorkloadId, limits, rounded,
 };
 
 pub struct Compiled {
@@ -55,6 +56,8 @@ struct Build<'a> {
     surroundings: template::Surroundings,
     templates: FxHashMap<(Option<WorkloadId>, Ustr, Ustr), TemplateId>,
     placements: FxHashMap<Placement, PlacementId>,
+    /// The states of each Service.
+    services: IndexMap<Key, Vec<ServiceId>>,
     /// Bare pods by index, with the node that a dump shows them on.
     dumped_nodes: Vec<(usize, Option<Ustr>)>,
     /// DaemonSets that are left out, and take up room on each node.
@@ -94,7 +97,7 @@ pub fn compile(project: &Project, settings: &[Setting], is_first: bool) -> Resul
 
     let latest = plan.others.iter().map(|(state, _)| (state.object.key, state.object.clone())).collect();
     let (surroundings, scenario) = (template::Surroundings::new(&plan), frame(&spec));
-    let (assumed, templates, placements, dumped_nodes, daemon_tenants) = Default::default();
+    let (assumed, templates, placements, services, dumped_nodes, daemon_tenants) = Default::default();
     let mut build = Build {
         project,
         spec: &spec,
@@ -105,6 +108,7 @@ pub fn compile(project: &Project, settings: &[Setting], is_first: bool) -> Resul
         surroundings,
         templates,
         placements,
+        services,
         dumped_nodes,
         daemon_tenants,
     };

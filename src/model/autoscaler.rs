@@ -30,6 +30,12 @@ pub struct Hpa {
     pub behavior: Option<[ScalingRules; 2]>,
 }
 
+impl Hpa {
+    pub fn measures(&self) -> bool {
+        self.metrics.iter().any(Option::is_some)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Measure {
     Cpu,

@@ -54,8 +54,9 @@ pub fn of_audit<'a>(project: &Project, audit: &'a Audit) -> Report<'a> {
     let bears_on_it = |note: &Note| {
         note.kind != NoteKind::Assumed || note.overridden_by != Some("rate") && !note.text.starts_with("a restart")
     };
-    let notes: Vec<_> =
-        project.notes().into_iter().filter(bears_on_it).map(|note| (note.kind.to_string(), note.text)).collect();
+    let held = Note::new(NoteKind::Assumed, "pod autoscalers keep the present counts and sizes, and no CronJob starts");
+    let notes = project.notes().into_iter().filter(bears_on_it).chain(audit.held_still.then_some(held));
+    let notes: Vec<_> = notes.map(|note| (note.kind.to_string(), note.text)).collect();
     brief.add_notes(&notes);
     let mut json = summary::head(crate::VERSION, name, &digest, seeds, false);
     json.insert("audit".into(), json!(audit.workloads));

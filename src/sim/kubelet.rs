@@ -22,7 +22,7 @@ use super::{
     process::{Load, Process},
     queue::Event,
 };
-use crate::model::{Activity, Cause, Exit, NodeId, ProbeKind, Program, Reason, Template, Time};
+use crate::model::{Activity, Cause, Exit, NodeId, ProbeKind, Program, Reason, SwitchId, Template, Time};
 
 pub struct Kubelets {
     workers: ByPod<Worker>,
@@ -254,8 +254,8 @@ impl Kubelets {
     }
 
     /// A ConfigMap, Secret or claim may have appeared; the pods that wait for one notice at their next retry.
-    pub fn dependency_changed(&mut self, cx: &mut Context, load: &mut dyn Load) {
-        for (id, since) in self.shared.volumes.take_waiting_for_objects() {
+    pub fn dependency_changed(&mut self, cx: &mut Context, load: &mut dyn Load, object: SwitchId) {
+        for (id, since) in self.shared.volumes.take_waiting_for(object) {
             self.take_turn(cx, load, id, |turn| turn.retry_dependencies(since));
         }
     }

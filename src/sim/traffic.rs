@@ -9,6 +9,8 @@ mod endpoints;
 mod group;
 mod tally;
 
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use self::{backend::Backend, endpoints::Pacing, group::Group, tally::Tally};
@@ -18,7 +20,7 @@ use super::{
     process::{Load, Served, Usage},
     queue::Event,
 };
-use crate::model::{NodeId, Scenario, ServiceId, TemplateId, Time, with_ids};
+use crate::model::{NodeId, Scenario, SwitchId, TemplateId, Time, with_ids};
 
 /// How late the kubelet may learn of a container that its requests drove out of memory.
 const SLICE: Time = Time::millis(250);
@@ -30,6 +32,8 @@ type Backends = ByPod<Backend>;
 /// Which routes share pods.
 pub struct Groups {
     routes: Vec<Vec<usize>>,
+    /// By the switch of each state of a Service.
+    of_service: FxHashMap<SwitchId, Vec<u32>>,
     of_template: Vec<Option<u32>>,
 }
 
@@ -50,12 +54,18 @@ impl Groups {
                 .for_each(|template| of_template[*template] = Some(routes.len() as u32));
             routes.push(members);
         }
-        Self { routes, of_template }
+        let mut of_service = FxHashMap::<_, Vec<_>>::default();
+        for (members, group) in routes.iter().zip(0..) {
+            for service in members.iter().flat_map(|route| &scenario.routes[*route].services).unique() {
+                of_service.entry(scenario.services[*service].exists).or_default().push(group);
+            }
+        }
+        Self { routes, of_service, of_template }
     }
 }
 
 pub struct Traffic<'a> {
-    of_template: &'a Vec<Option<u32>>,
+    sharing: &'a Groups,
     groups: Vec<Group<'a>>,
     backends: Backends,
     tally: Tally<'a>,
@@ -74,7 +84,7 @@ impl<'a> Traffic<'a> {
             }
         }
         Self {
-            of_template: &groups.of_template,
+            sharing: groups,
             groups: groups.routes.iter().map(|routes| Group::new(cx, routes)).collect(),
             backends: Backends::default(),
             tally: Tally::new(cx),
@@ -109,7 +119,7 @@ impl<'a> Traffic<'a> {
 
     fn follow(&mut self, cx: &mut Context<'a>, id: PodId, change: PodChange, constructing: bool) {
         let template = cx.cluster.pods[id].template;
-        if let Some(group) = self.of_template[template].filter(|_| !self.backends.contains(id)) {
+        if let Some(group) = self.sharing.of_template[template].filter(|_| !self.backends.contains(id)) {
             self.backends.insert(id, Backend::new(template, group));
             self.groups[group as usize].pods.insert(id);
             cx.cluster.pods[id].gate_closed =
@@ -144,12 +154,11 @@ impl<'a> Traffic<'a> {
     }
 
     /// After a Service, or where it is steered, changed.
-    pub fn service_changed(&mut self, cx: &mut Context<'a>, concerns: impl Fn(ServiceId) -> bool, constructing: bool) {
-        for index in 0..self.groups.len() {
-            if self.groups[index].services().any(&concerns) {
-                let pods: Vec<_> = self.catch_up(index as u32, cx.now).pods.iter().copied().collect();
-                self.groups[index].relist(cx, &pods, (!constructing).then_some(&mut self.pacing));
-            }
+    /// `switch` may be that of any other object.
+    pub fn service_changed(&mut self, cx: &mut Context<'a>, switch: SwitchId, constructing: bool) {
+        for &group in self.sharing.of_service.get(&switch).into_iter().flatten() {
+            let pods: Vec<_> = self.catch_up(group, cx.now).pods.iter().copied().collect();
+            self.groups[group as usize].relist(cx, &pods, (!constructing).then_some(&mut self.pacing));
         }
     }
 
@@ -169,7 +178,7 @@ impl<'a> Traffic<'a> {
 
 impl Load for Traffic<'_> {
     fn reaches(&self, template: TemplateId) -> bool {
-        !self.groups.is_empty() && self.of_template[template].is_some()
+        !self.groups.is_empty() && self.sharing.of_template[template].is_some()
     }
 
     fn usage(&mut self, pod: PodId, now: Time) -> Usage {
@@ -185,7 +194,7 @@ impl Load for Traffic<'_> {
     }
 
     fn served(&mut self, template: TemplateId, now: Time) -> Served {
-        if let Some(group) = self.of_template[template] {
+        if let Some(group) = self.sharing.of_template[template] {
             self.catch_up(group, now);
             self.groups[group as usize].collect_all(now, &mut self.backends, &mut self.tally);
         }

@@ -6,7 +6,7 @@ mod watch;
 
 use super::{
     Keep, Simulator,
-    autoscaler::{ClusterAutoscaler, Horizontal, Vertical},
+    autoscaler::{ClusterAutoscaler, Horizontals, Vertical},
     chance::{self, Purpose},
     cluster::{Cluster, Fate},
     context::Context,
@@ -32,7 +32,7 @@ pub struct World<'a> {
     memory: MemoryWatch,
     contention: Contention,
     traffic: Traffic<'a>,
-    horizontal: Vec<Horizontal<'a>>,
+    horizontal: Horizontals<'a>,
     vertical: Vec<Vertical<'a>>,
     cluster_autoscaler: ClusterAutoscaler,
     sampler: Sampler,
@@ -61,7 +61,7 @@ impl<'a> World<'a> {
             memory: MemoryWatch::new(scenario),
             contention: Contention::new(scenario),
             traffic: Traffic::new(&mut cx, &simulator.groups),
-            horizontal: (0..scenario.hpas.len() as u32).map(|index| Horizontal::new(&mut cx, index)).collect(),
+            horizontal: Horizontals::new(&mut cx),
             vertical: (0..scenario.vpas.len() as u32).map(|index| Vertical::new(&mut cx, index)).collect(),
             cluster_autoscaler: ClusterAutoscaler::new(scenario),
             sampler: Sampler::default(),
@@ -156,8 +156,8 @@ impl<'a> World<'a> {
                     self.kubelets.kill_for_memory(cx, load, pod, cx.template(pod).main, time, Cause::OomFromLoad);
                 }
             }
-            Event::Scrape(index) => self.horizontal[index as usize].scrape(cx, load),
-            Event::Hpa(index) => self.horizontal[index as usize].sync(cx),
+            Event::Scrape(index) => self.horizontal.all[index as usize].scrape(cx, load),
+            Event::Hpa(index) => self.horizontal.all[index as usize].sync(cx),
             Event::Vpa(index) => self.vertical[index as usize].sync(cx, load, &mut self.controllers.admission),
             Event::ClusterScan => self.cluster_autoscaler.scan(cx, &mut self.scheduler),
             Event::NodeBooted(node) => self.cluster_autoscaler.booted(cx, node),

@@ -43,6 +43,8 @@ pub struct Audit {
     pub nodes: usize,
     /// How many restarts, and how many drains, shared a run.
     pub turns: [usize; 2],
+    /// Whether pod autoscalers or CronJobs were kept from acting.
+    pub held_still: bool,
     /// Worst first.
     pub workloads: Vec<Entry>,
 }
@@ -73,6 +75,7 @@ pub fn audit(project: &Project, seed: Option<u64>, runner: Runner) -> Result<Aud
         .filter_map(|action| if let Action::Edit(edit) = &action { Some((edit.workload, action)) } else { None })
         .collect_vec();
     (base.routes, base.served, base.duration, base.expectations, base.arrivals) = Default::default();
+    let held_still = hold_still(&mut base);
     let (seed, most_runs) = (seed.unwrap_or(base.seed), (POD_BUDGET / base.expected_pods().max(1)).max(1) as usize);
     let nodes = with_ids::<NodeId, _>(&base.nodes).filter(|(_, node)| node.present).map(|(id, _)| id).collect_vec();
     let turns = [restarts.len(), nodes.len()].map(|count| count.div_ceil(most_runs).max(1));
@@ -149,7 +152,21 @@ pub fn audit(project: &Project, seed: Option<u64>, runner: Runner) -> Result<Aud
             ))
         })
         .collect();
-    Ok(Audit { seed, nodes: nodes.len(), turns, workloads })
+    Ok(Audit { seed, nodes: nodes.len(), turns, held_still, workloads })
+}
+
+/// Without traffic, autoscalers would shrink each workload before its turn came, and what CronJobs happened to be
+/// running would depend on that turn. Tells whether there were any.
+fn hold_still(scenario: &mut Scenario) -> bool {
+    let mut held = !std::mem::take(&mut scenario.vpas).is_empty();
+    for hpa in &mut scenario.hpas {
+        held |= hpa.measures();
+        hpa.metrics.clear();
+    }
+    for cron_job in scenario.workloads.iter_mut().filter(|workload| workload.kind == Kind::CronJob) {
+        held |= cron_job.initial.take().is_some();
+    }
+    held
 }
 
 fn entry(scenario: &Scenario, quiet: &Run, id: WorkloadId, title: &str) -> Entry {

@@ -18,16 +18,19 @@ fn hpa(metric: Value) -> Value {
     )
 }
 
+fn half_the_cpu() -> Value {
+    json!({
+        "type": "Resource",
+        "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 50}},
+    })
+}
+
 fn last_desired(sandbox: &Sandbox) -> Value {
     sandbox.rows("out/timeline.csv").last().unwrap().number("desired").into()
 }
 
 #[test]
 fn an_hpa_settles_where_its_metric_meets_the_target() {
-    let cpu = json!({
-        "type": "Resource",
-        "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 50}},
-    });
     let on = |name: &str| {
         json!({
             "type": "Pods",
@@ -35,7 +38,7 @@ fn an_hpa_settles_where_its_metric_meets_the_target() {
         })
     };
     // 100 requests a second of 5 ms are 500m, or half of what 10 pods request.
-    for (metric, pods) in [(cpu, 9.0..=12.0), (on("hits"), 5.0..=6.0), (on("queue_length"), 2.0..=2.0)] {
+    for (metric, pods) in [(half_the_cpu(), 9.0..=12.0), (on("hits"), 5.0..=6.0), (on("queue_length"), 2.0..=2.0)] {
         let keys = json!({
             "duration": "20m",
             "metrics": {"hits": "request_rate"},
@@ -165,4 +168,33 @@ fn a_rollout_follows_the_deployment_that_it_names() {
         number(&summary["workloads"]["rollout/web"]["rollout_seconds"]) > 60.0
             && summary["workloads"]["deployment/web"]["max_pods"] == 0
     );
+}
+
+#[test]
+fn an_hpa_that_measures_nothing_keeps_the_bounds_whenever_they_or_the_count_change() {
+    let lines = [
+        (1_000, "scale deployment/web --replicas=40"),
+        (2_000, "scale deployment/web --replicas=1"),
+        (3_000, r#"patch hpa web -p '{"spec":{"minReplicas":5}}'"#),
+    ];
+    let keys = json!({"duration": "1h", "steps": steps(&lines)});
+    let sandbox = Sandbox::with(&[scenario(keys), deployment("web", 3), hpa(half_the_cpu())]);
+    sandbox.detail("");
+    let events = sandbox.rows("out/events.csv");
+    let rescales: Vec<_> = events.iter().filter(|event| event.text("reason") == "SuccessfulRescale").collect();
+    assert_eq!(rescales.len(), lines.len());
+    for ((event, (at, _)), size) in rescales.into_iter().zip(lines).zip([30, 2, 5]) {
+        assert!(event.text("message").starts_with(&format!("New size: {size};")));
+        assert_within(&json!(event.number("time") - f64::from(at)), 0.0..=15.2);
+    }
+}
+
+#[test]
+fn in_an_audit_an_idle_hpa_does_not_make_room_for_a_rollout() {
+    let large = [json!({"replicas": 3}), json!({}), json!({"resources": {"requests": {"cpu": 3}}})];
+    let keys = json!({"apps": [{"image": "web", "request": {"cpu": "5ms"}}]});
+    let summary = Sandbox::with(&[scenario(keys), workload("Deployment", "web", large), hpa(half_the_cpu())])
+        .summary("audit in.yaml");
+    assert_eq!(summary["audit"][0]["rollout"]["text"], "stalls: no node has room");
+    assert!(summary["assumed"].to_string().contains("keep the present counts"));
 }

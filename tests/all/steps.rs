@@ -255,3 +255,48 @@ fn a_readiness_gate_makes_a_rollout_wait_for_the_balancer() {
     assert!(number(&ungated["failed_refused"]) > 100.0);
     assert_eq!(gated["failed_requests"], 0);
 }
+
+#[test]
+fn a_selector_sees_the_labels_that_earlier_steps_leave() {
+    let restart = "rollout restart deployment -l team=shop";
+    let lines = [(5, restart), (10, "label deployment web team=shop"), (15, restart)];
+    let (sandbox, _) = after(&lines, &[deployment("web", 3), deployment("api", 2)]);
+    assert_eq!(created(&sandbox), 3);
+}
+
+#[test]
+fn a_template_that_comes_back_gives_up_its_old_revision() {
+    for (revision, failed) in [(1, 1), (2, 0)] {
+        let undo = format!("rollout undo deployment/web --to-revision={revision}");
+        let lines =
+            [(5, "set image deployment/web app=web:v2"), (60, "set image deployment/web app=web:v1"), (120, &undo)];
+        assert_eq!(after(&lines, &[deployment("web", 3)]).1["failed_steps"], failed, "{undo}");
+    }
+}
+
+#[test]
+fn a_pod_that_lacks_an_object_is_not_stirred_by_others() {
+    let mount = r#"patch deployment web -p '{"spec":{"template":{"spec":{"volumes":[{"name":"v","configMap":{"name":"needed"}}]}}}}'"#;
+    let ends = [&[][..], &[(100, "create configmap unrelated")]].map(|others| {
+        let lines = [&[(5, mount), (200, "create configmap needed")], others].concat();
+        let (_, summary) = after(&lines, &[deployment("web", 1)]);
+        (summary["events"]["FailedMount"].clone(), summary["rollout_seconds"].clone())
+    });
+    assert_eq!(ends[0], ends[1]);
+    // The mount is tried again after 0.5 s, 1 s and so on up to 122 s, which is next due 249.5 s after the first try.
+    assert_within(&ends[0].1, 250.0..=260.0);
+}
+
+#[test]
+fn one_chart_in_many_namespaces_is_kept_apart_only_within_each() {
+    let term = json!({"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": "web"}}});
+    let apart = json!({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}});
+    let web = workload("Deployment", "web", [json!({"replicas": 3}), apart, json!({})]);
+    let quota = object("v1", "ResourceQuota", "few", json!({"hard": {"pods": 3}}));
+    let within = |object: &Value, name: &str| merged(object.clone(), json!({"metadata": {"namespace": name}}));
+    let summary =
+        Sandbox::with(&[within(&web, "a"), within(&web, "b"), within(&quota, "b"), within(&web, "c")]).detail("");
+    let outcomes = ["a", "b", "c"].map(|name| &summary["workloads"][format!("{name}/deployment/web")]["outcome"]);
+    assert_eq!(outcomes, ["complete", "deadline_exceeded", "complete"]);
+    assert_eq!(summary["max_nodes"], 6);
+}

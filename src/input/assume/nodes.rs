@@ -110,7 +110,7 @@ impl Needs {
         scenario
             .hpas
             .iter()
-            .filter(|hpa| hpa.metrics.iter().any(Option::is_some))
+            .filter(|hpa| hpa.measures())
             .for_each(|hpa| sizes[hpa.target] = sizes[hpa.target].max(u64::from(hpa.max).min(limits::PODS)));
         let mut counts: Vec<u64> =
             scenario.templates.iter().map(|template| template.workload.map_or(0, |id| sizes[id])).collect();

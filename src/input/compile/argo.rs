@@ -14,8 +14,8 @@ use crate::{
         setting::{SUCCESS_ANALYSIS, success_analysis},
     },
     model::{
-        BlueGreen, Canary, CanaryStep, Check, Comparison, Kind, NoteKind, Portion, ServiceId, Signal, Strategy,
-        Switchover, TemplateId, Time, with_ids,
+        BlueGreen, Canary, CanaryStep, Check, Comparison, Kind, NoteKind, Portion, Signal, Strategy, Switchover,
+        TemplateId, Time,
     },
 };
 
@@ -85,10 +85,8 @@ impl Rollout<'_, '_> {
     fn switchover(&self, strategy: &Value, keys: [&str; 2], takes_all: bool) -> Switchover {
         let scenario = &self.build.scenario;
         let [mut stable_services, new_services] = keys.map(|key| {
-            let named = with_ids(&scenario.services).filter(|(_, service)| {
-                service.namespace == self.object.key.namespace && strategy[key] == service.name.as_str()
-            });
-            named.map(|(id, _)| id).collect::<Vec<ServiceId>>()
+            let named = Key::new("Service", self.object.key.namespace, strategy[key].text());
+            self.build.services.get(&named).cloned().unwrap_or_default()
         });
         if takes_all {
             stable_services = scenario.templates[self.template]

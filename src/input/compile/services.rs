@@ -32,6 +32,7 @@ pub fn add(build: &mut Build) {
     build.scenario.services = stored.iter().map(service).collect();
     drop(index);
     for (id, (object, value, _)) in with_ids::<ServiceId, _>(&stored) {
+        build.services.entry(object.key).or_default().push(id);
         let service = &build.scenario.services[id];
         for template in &service.templates {
             let template = &mut build.scenario.templates[*template];

@@ -15,14 +15,10 @@ use crate::{
         spec::{RateSpec, Traffic},
         strict::decode_exactly,
     },
-    model::{NoteKind, Rate, Route, ServiceId, Time, Ustr, Via, limits, rounded, suggestion, ustr, with_ids},
+    model::{NoteKind, Rate, Route, ServiceId, Time, Ustr, Via, limits, rounded, suggestion, ustr},
 };
 
 pub fn add(build: &mut Build, is_first: bool) -> Result<(), InputError> {
-    let mut versions = IndexMap::<Key, Vec<ServiceId>>::new();
-    with_ids(&build.scenario.services).for_each(|(id, service)| {
-        versions.entry(Key::new("Service", service.namespace, &service.name)).or_default().push(id)
-    });
     let stored = build.stored("Ingress");
     let ingresses: IndexMap<_, _> =
         stored.iter().map(|(object, value, _)| (object.key, Ingress::new(object.key, value))).collect();
@@ -39,8 +35,8 @@ pub fn add(build: &mut Build, is_first: bool) -> Result<(), InputError> {
         let field = format!("traffic[{index}]");
         let refuse = |fault: Fault| build.project.shelf.error(&fault.within(&field));
         let (service, default_via) =
-            destination(entry, build.project.shelf.namespace, &versions, &ingresses).map_err(refuse)?;
-        let services = versions[&service].clone();
+            destination(entry, build.project.shelf.namespace, &build.services, &ingresses).map_err(refuse)?;
+        let services = build.services[&service].clone();
         let members = || services.iter().flat_map(|id| &build.scenario.services[*id].templates);
         if !build.project.focus.is_empty()
             && members().all(|template| build.scenario.templates[*template].workload.is_none())

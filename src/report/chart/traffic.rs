@@ -97,14 +97,7 @@ pub(super) fn chart(canvas: &Canvas) -> Option<Chart> {
 
 pub(super) fn scaling(canvas: &Canvas) -> Option<Chart> {
     let mut panels = Vec::new();
-    for hpa in canvas
-        .scenario
-        .hpas
-        .iter()
-        .filter(|hpa| hpa.metrics.iter().any(Option::is_some))
-        .unique_by(|hpa| hpa.target)
-        .take(3)
-    {
+    for hpa in canvas.scenario.hpas.iter().filter(|hpa| hpa.measures()).unique_by(|hpa| hpa.target).take(3) {
         let counts = thinned(&totals(canvas.scenario, canvas.detail, Some(hpa.target)), canvas.end, |counts| {
             counts.desired.into()
         });

@@ -24,6 +24,8 @@ const INITIAL_READINESS_DELAY: Time = Time::seconds(30);
 
 pub struct Horizontal<'a> {
     index: u32,
+    /// It syncs at this time and every period after.
+    phase: Time,
     spec: &'a Hpa,
     metrics: Metrics,
     history: History,
@@ -31,14 +33,18 @@ pub struct Horizontal<'a> {
 }
 
 impl<'a> Horizontal<'a> {
-    pub fn new(cx: &mut Context<'a>, index: u32) -> Self {
+    pub(super) fn new(cx: &mut Context<'a>, index: u32) -> Self {
         let spec = &cx.scenario.hpas[index as usize];
         let (sync, scrape) = (cx.within(PERIOD), cx.within(PERIOD));
         cx.queue.at(sync, Event::Hpa(index));
-        if spec.metrics.iter().any(Option::is_some) {
+        if spec.measures() {
             cx.queue.at(scrape, Event::Scrape(index));
         }
-        Self { index, spec, metrics: Metrics::default(), history: History::default(), complained: false }
+        Self { index, phase: sync, spec, metrics: Metrics::default(), history: History::default(), complained: false }
+    }
+
+    pub(super) fn wake(&self, cx: &mut Context) {
+        cx.queue.no_later_than(cx.now.next_tick(PERIOD, self.phase), Event::Hpa(self.index));
     }
 
     pub fn scrape(&mut self, cx: &mut Context, load: &mut dyn Load) {
@@ -47,7 +53,9 @@ impl<'a> Horizontal<'a> {
     }
 
     pub fn sync(&mut self, cx: &mut Context) {
-        cx.queue.at(cx.now + PERIOD, Event::Hpa(self.index));
+        if self.spec.measures() {
+            cx.queue.at(cx.now + PERIOD, Event::Hpa(self.index));
+        }
         let (spec, current) = (self.spec, cx.cluster.workloads[self.spec.target].replicas);
         let Some(version) = cx.version(spec.target).filter(|_| current > 0 && cx.cluster.switches[spec.exists]) else {
             return;

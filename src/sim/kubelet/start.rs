@@ -60,7 +60,7 @@ impl Turn<'_, '_> {
                 format!("Error: {} {:?} not found", missing.kind, missing.name.as_str())
             });
             self.blame(index, Cause::MissingDependency);
-            self.shared.volumes.wait_for_object(self.id, ready_at);
+            self.shared.volumes.wait_for_object(missing.exists, self.id, ready_at);
             self.set_doing(Activity::BackOff);
             return false;
         }

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Stage, Turn, delays};
 use crate::{
-    model::{Activity, Cause, Claim, NodeId, Reason, TemplateId, Time, Ustr},
+    model::{Activity, Cause, Claim, NodeId, Reason, SwitchId, TemplateId, Time, Ustr},
     sim::{
         cluster::{PodId, PodName},
         context::Context,
@@ -16,8 +16,8 @@ type Key = (Ustr, Option<u32>);
 #[derive(Default)]
 pub(super) struct Volumes {
     attachments: FxHashMap<Key, Attachment>,
-    /// Pods that lack a ConfigMap, Secret or claim, and since when.
-    waiting_for_objects: Vec<(PodId, Time)>,
+    /// The pods that lack each ConfigMap, Secret or claim, and since when.
+    waiting_for_objects: FxHashMap<SwitchId, Vec<(PodId, Time)>>,
     /// Pods that wait for another node to let go, and since when.
     waiting_for_nodes: Vec<(Key, PodId, TemplateId, Time)>,
 }
@@ -30,12 +30,12 @@ struct Attachment {
 }
 
 impl Volumes {
-    pub(super) fn wait_for_object(&mut self, pod: PodId, since: Time) {
-        self.waiting_for_objects.push((pod, since));
+    pub(super) fn wait_for_object(&mut self, object: SwitchId, pod: PodId, since: Time) {
+        self.waiting_for_objects.entry(object).or_default().push((pod, since));
     }
 
-    pub(super) fn take_waiting_for_objects(&mut self) -> Vec<(PodId, Time)> {
-        std::mem::take(&mut self.waiting_for_objects)
+    pub(super) fn take_waiting_for(&mut self, object: SwitchId) -> Vec<(PodId, Time)> {
+        self.waiting_for_objects.remove(&object).unwrap_or_default()
     }
 
     pub(super) fn finish(&mut self, cx: &mut Context) {
@@ -61,7 +61,7 @@ impl Turn<'_, '_> {
             };
             self.cx.pod_event(Reason::FailedMount, self.id, message);
             self.blame(0, Cause::MissingDependency);
-            self.shared.volumes.wait_for_object(self.id, now);
+            self.shared.volumes.wait_for_object(missing.exists, self.id, now);
             return self.block_until(Time::NEVER);
         }
         for claim in &self.template.claims {

@@ -72,8 +72,14 @@ struct Builder<'s> {
     scenario: &'s Scenario,
     index: TemplateIndex<'s>,
     scopes: IndexSet<Scope, FxBuildHasher>,
-    counters: IndexMap<(Vec<TemplateId>, usize, bool), bool, FxBuildHasher>,
+    /// Each in the order of its ids. Many templates may ask for the same long one.
+    crowds: IndexSet<Vec<TemplateId>, FxBuildHasher>,
+    answers: FxHashMap<PodQuery, Crowd>,
+    counters: IndexMap<(Crowd, usize, bool), bool, FxBuildHasher>,
 }
+
+/// An index into `Builder::crowds`.
+type Crowd = usize;
 
 impl Rules {
     pub fn new(scenario: &Scenario) -> Self {
@@ -89,12 +95,13 @@ impl Rules {
         order.iter().zip(0..).for_each(|(node, position)| positions[*node] = position);
 
         let index = TemplateIndex::new(&scenario.templates);
-        let mut builder = Builder { scenario, index, scopes: IndexSet::default(), counters: IndexMap::default() };
+        let (scopes, crowds, answers, counters) = Default::default();
+        let mut builder = Builder { scenario, index, scopes, crowds, answers, counters };
         let mut templates: Vec<_> =
             with_ids(&scenario.templates).map(|(id, template)| builder.own_rules(id, template)).collect();
         builder.add_others_terms(&mut templates);
         for (counter, (members, ..)) in builder.counters.keys().enumerate() {
-            members.iter().for_each(|member| templates[*member].feeds.push(counter.into()));
+            builder.crowds[*members].iter().for_each(|member| templates[*member].feeds.push(counter.into()));
         }
 
         let node_actions = || {
@@ -153,11 +160,23 @@ impl Rules {
 }
 
 impl Builder<'_> {
-    fn matching(&self, query: &PodQuery) -> Vec<TemplateId> {
-        self.index.matching(query.namespaces.as_deref(), &query.selector).collect()
+    fn crowd(&mut self, members: Vec<TemplateId>) -> Crowd {
+        self.crowds.insert_full(members).0
     }
 
-    fn counter(&mut self, members: Vec<TemplateId>, scope: Scope, live_only: bool) -> CounterId {
+    fn is_in(&self, crowd: Crowd, id: TemplateId) -> bool {
+        self.crowds[crowd].binary_search(&id).is_ok()
+    }
+
+    fn matching(&mut self, query: &PodQuery) -> Crowd {
+        self.answers.get(query).copied().unwrap_or_else(|| {
+            let crowd = self.crowd(self.index.matching(query.namespaces.as_deref(), &query.selector).collect());
+            self.answers.insert(query.clone(), crowd);
+            crowd
+        })
+    }
+
+    fn counter(&mut self, members: Crowd, scope: Scope, live_only: bool) -> CounterId {
         let entry = self.counters.entry((members, self.scopes.insert_full(scope).0, live_only));
         let id = entry.index().into();
         entry.or_default();
@@ -172,6 +191,7 @@ impl Builder<'_> {
             };
             let rivals =
                 with_ids(&self.scenario.templates).filter(|(_, other)| clashes(other)).map(|(id, _)| id).collect();
+            let rivals = self.crowd(rivals);
             rules.ports = Some(self.counter(rivals, Scope::default(), false));
         }
         let defaults = if template.spreads.is_empty() { self.default_spreads(template) } else { Vec::new() };
@@ -182,13 +202,13 @@ impl Builder<'_> {
         }
 
         let required = template.affinities.iter().filter(|term| term.attraction == Attraction::Required);
-        let all_terms = required
-            .map(|term| self.matching(&term.pods))
-            .reduce(|both, next| both.into_iter().filter(|id| next.contains(id)).collect());
-        rules.satisfies_itself = all_terms.as_ref().is_some_and(|members| members.contains(&id));
+        let all_terms =
+            required.map(|term| self.matching(&term.pods)).collect_vec().into_iter().reduce(|both, next| {
+                self.crowd(self.crowds[both].iter().copied().filter(|id| self.is_in(next, *id)).collect())
+            });
+        rules.satisfies_itself = all_terms.is_some_and(|members| self.is_in(members, id));
         for term in &template.affinities {
             let members = all_terms
-                .clone()
                 .filter(|_| term.attraction == Attraction::Required)
                 .unwrap_or_else(|| self.matching(&term.pods));
             let counter = self.counter(members, Scope::of_key(term.topology_key), false);
@@ -208,8 +228,9 @@ impl Builder<'_> {
             template.affinities.iter().unique().for_each(|term| owners.entry(term).or_default().push(id));
         }
         for (term, owners) in owners {
+            let (owners, matched) = (self.crowd(owners), self.matching(&term.pods));
             let counter = self.counter(owners, Scope::of_key(term.topology_key), false);
-            for matched in self.matching(&term.pods) {
+            for matched in &self.crowds[matched] {
                 let rules = &mut rules[matched.0 as usize];
                 match term.attraction {
                     Attraction::Forbidden if rules.forbidden.contains(&counter) => (),
@@ -253,8 +274,9 @@ impl Builder<'_> {
             selected_by: Some(template.placement).filter(|_| spread.honours_affinity && placement.is_selective()),
             tolerated_by: Some(template.placement).filter(|_| spread.honours_taints),
         };
-        let members = if spread.pods.selector.0.is_empty() { Vec::new() } else { self.matching(&spread.pods) };
-        let counts_itself = members.contains(&id);
+        let members =
+            if spread.pods.selector.0.is_empty() { self.crowd(Vec::new()) } else { self.matching(&spread.pods) };
+        let counts_itself = self.is_in(members, id);
         let counter = self.counter(members, scope, true);
         self.counters[counter.0 as usize] |= spread.hard;
         SpreadRule {

@@ -17,7 +17,7 @@ use super::{
     tally::Tally,
 };
 use crate::{
-    model::{Cause, Failure, Program, Route, ServiceId, TemplateId, Time},
+    model::{Cause, Failure, Program, Route, TemplateId, Time},
     sim::{
         chance::{self, Purpose},
         cluster::PodId,
@@ -88,10 +88,6 @@ impl<'a> Group<'a> {
             replies,
             connected: false,
         }
-    }
-
-    pub(super) fn services(&self) -> impl Iterator<Item = ServiceId> + '_ {
-        self.flows.iter().flat_map(|flow| flow.route.services.iter().copied())
     }
 
     pub(super) fn relist(&mut self, cx: &mut Context, pods: &[PodId], mut pacing: Option<&mut Pacing>) {

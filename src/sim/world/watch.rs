@@ -30,7 +30,9 @@ impl World<'_> {
         match change {
             Change::Pod(pod, change) if cx.cluster.pods.contains(pod) => self.pod_changed(pod, change),
             Change::Pod(..) => (),
-            Change::Steering(service) => self.traffic.service_changed(cx, |other| other == service, self.constructing),
+            Change::Steering(service) => {
+                self.traffic.service_changed(cx, cx.scenario.services[service].exists, self.constructing)
+            }
             Change::Resized(set) => self.controllers.resized(cx, set),
             _ if self.constructing => (),
             Change::Released(set) => {
@@ -40,14 +42,15 @@ impl World<'_> {
             Change::SetStatus(set) => self.controllers.wake(cx, cx.cluster.sets[set].workload),
             Change::Spec(id) => {
                 self.controllers.spec_changed(cx, id);
+                self.horizontal.spec_changed(cx, id);
                 self.observe(id);
             }
             Change::Status(id) => self.observe(id),
             Change::Node(node, change) => self.node_changed(node, change),
             Change::Switch(switch) => {
-                let services = &cx.scenario.services;
-                self.traffic.service_changed(cx, |service| services[service].exists == switch, false);
-                self.kubelets.dependency_changed(cx, &mut self.traffic);
+                self.traffic.service_changed(cx, switch, false);
+                self.kubelets.dependency_changed(cx, &mut self.traffic, switch);
+                self.horizontal.switched(cx, switch);
             }
         }
     }
