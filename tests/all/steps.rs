@@ -300,3 +300,17 @@ fn one_chart_in_many_namespaces_is_kept_apart_only_within_each() {
     assert_eq!(outcomes, ["complete", "deadline_exceeded", "complete"]);
     assert_eq!(summary["max_nodes"], 6);
 }
+
+#[test]
+fn assumed_traffic_comes_through_an_ingress_that_the_release_points_elsewhere() {
+    let leading_to = |name: &str| {
+        let backend = json!({"service": {"name": name, "port": {"number": 80}}});
+        let spec = json!({"ingressClassName": "nginx", "defaultBackend": backend});
+        let ingress = object("networking.k8s.io/v1", "Ingress", "shop", spec);
+        [ingress, deployment("web", 1), service("web"), deployment("api", 1), service("api")]
+    };
+    let sandbox = Sandbox::with(&leading_to("web"));
+    sandbox.write_objects("new.yaml", &leading_to("api"));
+    let routes = |inputs: &str| sandbox.ok(&format!("init {inputs}")).matches("via: ingress-nginx").count();
+    assert_eq!([routes("in.yaml"), routes("in.yaml --to new.yaml")], [1, 2]);
+}

@@ -12,7 +12,7 @@ use crate::{
 };
 
 pub struct Ingress<'i> {
-    key: Key,
+    pub key: Key,
     rules: Vec<Rule<'i>>,
     pub via: Via,
 }

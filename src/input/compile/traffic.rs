@@ -20,13 +20,13 @@ use crate::{
 
 pub fn add(build: &mut Build, is_first: bool) -> Result<(), InputError> {
     let stored = build.stored("Ingress");
-    let ingresses: IndexMap<_, _> =
-        stored.iter().map(|(object, value, _)| (object.key, Ingress::new(object.key, value))).collect();
+    let states = stored.iter().map(|(object, value, _)| Ingress::new(object.key, value)).collect_vec();
+    let ingresses: IndexMap<_, _> = states.iter().map(|ingress| (ingress.key, ingress)).collect();
     if is_first && !build.project.has_scenario() {
         let is_callable = |key: &Key| {
             build.project.objects.get(key).is_some_and(|service| service.value().at("spec.clusterIP") != "None")
         };
-        let entrances = ingresses.values().flat_map(|ingress| ingress.services().map(|service| (service, ingress.via)));
+        let entrances = states.iter().flat_map(|ingress| ingress.services().map(|service| (service, ingress.via)));
         build.assumed.traffic = assume::traffic(&build.scenario, &entrances.collect(), is_callable);
     }
     let assumed: Vec<Traffic> = build.assumed.traffic.iter().filter_map(|entry| decode_exactly(entry).ok()).collect();
@@ -169,11 +169,11 @@ fn destination(
     entry: &Traffic,
     namespace: Ustr,
     services: &IndexMap<Key, Vec<ServiceId>>,
-    ingresses: &IndexMap<Key, Ingress>,
+    ingresses: &IndexMap<Key, &Ingress>,
 ) -> Checked<(Key, Via)> {
     let ingress = match (&entry.service, &entry.ingress) {
         (Some(name), None) => return Ok((named("Service", name, namespace, services)?, Via::KubeProxy)),
-        (None, Some(name)) => &ingresses[&named("Ingress", name, namespace, ingresses)?],
+        (None, Some(name)) => ingresses[&named("Ingress", name, namespace, ingresses)?],
         _ => return Err(Fault::new("", "it takes either service or ingress")),
     };
     let service = ingress.service_for(entry.host.as_deref(), entry.path.as_deref())?;
