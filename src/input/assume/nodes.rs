@@ -1,7 +1,5 @@
 //! Nodes on which every pod finds a place, at twice the replicas.
 
-use std::cell::LazyCell;
-
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
@@ -76,12 +74,11 @@ pub fn nodes(scenario: &mut Scenario) -> (Vec<Value>, Vec<String>) {
 
 fn drop_foreign_affinities(scenario: &mut Scenario) -> Vec<String> {
     let is_required = |term: &PodAffinity| term.attraction == Attraction::Required;
-    let index = LazyCell::new(|| TemplateIndex::new(&scenario.templates));
+    let index = TemplateIndex::new(&scenario.templates);
     let terms = scenario.templates.iter().flat_map(|template| &template.affinities).filter(|term| is_required(term));
     let selectors = terms.map(|term| &term.pods.selector);
     let unmet: FxHashSet<_> =
         selectors.filter(|selector| index.matching(None, selector).next().is_none()).cloned().collect();
-    drop(index);
     let mut notes = Vec::new();
     for template in &mut scenario.templates {
         let foreign =
@@ -121,7 +118,7 @@ impl Needs {
             counts[template] *=
                 if workload.initial.is_some_and(|first| scenario.versions[first].template != template) { 1 } else { 2 };
         }
-        let (mut needs, index) = (Self::default(), LazyCell::new(|| TemplateIndex::new(&scenario.templates)));
+        let (mut needs, index) = (Self::default(), TemplateIndex::new(&scenario.templates));
         let on_ports: u64 = scenario
             .templates
             .iter()

@@ -1,7 +1,5 @@
 //! Disruption budgets and quotas.
 
-use std::cell::LazyCell;
-
 use serde_json::Value;
 
 use super::Build;
@@ -12,14 +10,13 @@ use crate::{
 
 pub fn add(build: &mut Build) {
     let budgets = build.stored("PodDisruptionBudget");
-    let index = LazyCell::new(|| TemplateIndex::new(&build.scenario.templates));
+    let index = TemplateIndex::new(&build.scenario.templates);
     let members: Vec<Vec<_>> = budgets
         .iter()
         .map(|(object, value, _)| {
             index.matching(Some(&[object.key.namespace]), &value.at("spec.selector").selector()).collect()
         })
         .collect();
-    drop(index);
     for ((object, value, exists), templates) in budgets.into_iter().zip(members) {
         let spec = &value["spec"];
         let rule = spec["maxUnavailable"].portion().map_or(

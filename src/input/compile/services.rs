@@ -1,7 +1,5 @@
 //! Services, and the templates that each selects.
 
-use std::cell::LazyCell;
-
 use serde_json::Value;
 
 use super::Build;
@@ -15,7 +13,7 @@ use crate::{
 
 pub fn add(build: &mut Build) {
     let stored = build.stored("Service");
-    let index = LazyCell::new(|| TemplateIndex::new(&build.scenario.templates));
+    let index = TemplateIndex::new(&build.scenario.templates);
     let service = |(object, value, exists): &(Object, Value, _)| {
         // Argo Rollouts writes this label itself.
         let mut labels = value.at("spec.selector").labels();
@@ -30,7 +28,6 @@ pub fn add(build: &mut Build) {
         Service { origin: object.origin, exists: *exists, namespace, name, selector, publishes_unready, templates }
     };
     build.scenario.services = stored.iter().map(service).collect();
-    drop(index);
     for (id, (object, value, _)) in with_ids::<ServiceId, _>(&stored) {
         build.services.entry(object.key).or_default().push(id);
         let service = &build.scenario.services[id];
